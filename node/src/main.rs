@@ -1,0 +1,3 @@
+//! The `amqp10` binary.
+
+fn main() {}
