@@ -1,0 +1,1 @@
+"""Benchmarks of the release binary. Everything listens on loopback only."""

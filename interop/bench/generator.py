@@ -1,0 +1,26 @@
+"""Runs the load generator that LOAD_BIN names, which is built from load/."""
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping
+
+Figures = dict[str, float]
+
+
+def run_load(
+    port: int,
+    pid: int,
+    address: str,
+    flags: Mapping[str, int | str],
+    timeout_s: int = 300,
+) -> Figures:
+    """`pid` is the broker's, whose CPU time is measured."""
+    command = [os.environ["LOAD_BIN"]]
+    for name, value in {"port": port, "pid": pid, "address": address, **flags}.items():
+        command += [f"--{name}", str(value)]
+    done = subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, timeout=timeout_s
+    )
+    figures: Figures = json.loads(done.stdout)
+    return figures

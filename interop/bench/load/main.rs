@@ -1,0 +1,232 @@
+//! A load generator that costs far less than any broker it drives, on loopback only.
+//!
+//! It prints one line of JSON, and fails if a message is refused, lost, repeated, reordered or
+//! damaged. `--address` and `--pid`, the broker's, are required. `--only send` and
+//! `--only receive` run one side; the other flags are the fields of `Plan`.
+
+mod wire;
+
+use std::collections::HashMap;
+use std::sync::Barrier;
+use std::time::{Duration, Instant};
+use wire::{ACCEPTED, DISPOSITION, Field::*, Link, TRANSFER};
+
+/// The body ends with producer, sequence number and due time.
+const STAMP: usize = 16;
+
+struct Plan {
+    port: u16,
+    /// With `{}` in the address, each producer has a queue and a consumer of its own.
+    address: String,
+    producers: u32,
+    /// Messages for each producer.
+    count: u32,
+    size: usize,
+    /// Unsettled messages that a producer may have in flight.
+    window: u32,
+    /// Messages a second for each producer; 0 is as fast as possible.
+    rate: u32,
+    /// Not durable, and settled when sent.
+    transient: bool,
+    epoch: Instant,
+}
+
+/// Header, message id, two application properties and an incompressible data section.
+fn template(plan: &Plan) -> Vec<u8> {
+    let mut message = vec![0, 0x53, 0x70, 0xc0, 2, 1, if plan.transient { 0x42 } else { 0x41 }];
+    message.extend(b"\x00\x53\x73\xc0\x0a\x01\x80\0\0\0\0\0\0\0\0");
+    message.extend(b"\x00\x53\x74\xc1\x1c\x04\xa1\x06tenant\xa1\x02eu\xa1\x04kind\xa1\x07created");
+    message.extend(b"\x00\x53\x75\xb0");
+    message.extend((plan.size as u32).to_be_bytes());
+    message.resize(message.len() + plan.size, 0);
+    message
+}
+
+fn noise(producer: u32, sequence: u32) -> impl Iterator<Item = [u8; 8]> {
+    let seed = ((producer as u64) << 32 | sequence as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (1..).map(move |word: u64| {
+        let mixed = (seed ^ word.wrapping_mul(0xbf58_476d_1ce4_e5b9)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (mixed ^ mixed >> 29).to_le_bytes()
+    })
+}
+
+fn produce(plan: &Plan, link: &mut Link, producer: u32) {
+    const ID_AT: usize = 14;
+    let mut message = template(plan);
+    let (body, stamp) = (message.len() - plan.size, message.len() - STAMP);
+    let room = link.peer_max_frame - 64;
+    let frames = message.len().div_ceil(room) as i32;
+    let (start, mut sent, mut accepted) = (plan.epoch.elapsed(), 0u32, 0u32);
+    while accepted < plan.count {
+        let mut patience = None;
+        while sent < plan.count
+            && (plan.transient || sent - accepted < plan.window)
+            && link.credit_end.wrapping_sub(sent) as i32 > 0
+            && link.window_end.wrapping_sub(link.next_outgoing_id) as i32 >= frames
+        {
+            // Latency counts from when a message was due, so a stall cannot hide itself.
+            let mut due = Duration::ZERO;
+            if plan.rate > 0 {
+                due = start + Duration::from_secs(sent as u64) / plan.rate;
+                patience = due.checked_sub(plan.epoch.elapsed());
+            }
+            if link.pending() > 1 << 18 {
+                patience = Some(Duration::ZERO);
+            }
+            if patience.is_some() {
+                break;
+            }
+            for (word, bytes) in message[body..stamp].chunks_exact_mut(8).zip(noise(producer, sent)) {
+                word.copy_from_slice(&bytes);
+            }
+            let id = ((producer as u64) << 32 | sent as u64).to_be_bytes();
+            message[ID_AT..ID_AT + 8].copy_from_slice(&id);
+            message[stamp..stamp + 8].copy_from_slice(&id);
+            message[stamp + 8..].copy_from_slice(&(due.as_nanos() as u64).to_be_bytes());
+            for (index, part) in message.chunks(room).enumerate() {
+                let (tag, more) = (sent.to_be_bytes(), index as i32 + 1 < frames);
+                let fields = [Uint(0), Uint(sent), Binary(&tag), Uint(0), Bool(plan.transient), Bool(more)];
+                link.push(TRANSFER, &fields, part);
+                link.next_outgoing_id += 1;
+            }
+            sent += 1;
+        }
+        if plan.transient && sent == plan.count {
+            (accepted, patience) = (sent, Some(Duration::ZERO));
+        }
+        link.exchange(patience, |frame| {
+            if frame.code == DISPOSITION {
+                assert_eq!(frame.descriptor(4), Some(ACCEPTED), "a message was not accepted");
+                let first = frame.uint(1).expect("a disposition has a first id");
+                accepted += frame.uint(2).unwrap_or(first) - first + 1;
+            }
+        });
+    }
+}
+
+/// Returns the latencies in nanoseconds, if the producers are paced.
+fn consume(plan: &Plan, link: &mut Link, total: u32) -> Vec<u64> {
+    const CREDIT: u32 = 2000;
+    let mut next = vec![0u32; plan.producers as usize];
+    let (mut latencies, mut partial) = (Vec::new(), Vec::new());
+    let (mut received, mut granted_at, mut delivery) = (0, 0, 0);
+    link.grant(CREDIT);
+    while received < total {
+        let (before, mut first) = (received, None);
+        link.exchange(None, |frame| {
+            if frame.code != TRANSFER {
+                return;
+            }
+            delivery = frame.uint(1).unwrap_or(delivery);
+            if frame.flag(5) || !partial.is_empty() {
+                partial.extend_from_slice(frame.payload);
+            }
+            if frame.flag(5) {
+                return;
+            }
+            let message = if partial.is_empty() { frame.payload } else { &partial };
+            let (body, stamp) = message[message.len() - plan.size..].split_at(plan.size - STAMP);
+            let stamp = u128::from_be_bytes(stamp.try_into().expect("a whole stamp"));
+            let (producer, sequence) = ((stamp >> 96) as u32, (stamp >> 64) as u32);
+            assert_eq!(sequence, next[producer as usize], "lost, repeated or reordered");
+            let whole = body.chunks_exact(8).zip(noise(producer, sequence)).all(|(a, b)| a == b);
+            assert!(whole, "damaged body");
+            next[producer as usize] += 1;
+            if plan.rate > 0 {
+                latencies.push(plan.epoch.elapsed().as_nanos() as u64 - stamp as u64);
+            }
+            partial.clear();
+            received += 1;
+            first.get_or_insert(delivery);
+        });
+        link.delivery_count = link.delivery_count.wrapping_add(received - before);
+        if let (Some(first), false) = (first, plan.transient) {
+            let last = first.wrapping_add(received - before - 1);
+            let fields = [Bool(true), Uint(first), Uint(last), Bool(true), Described(ACCEPTED, &[])];
+            link.push(DISPOSITION, &fields, &[]);
+        }
+        if received - granted_at >= CREDIT / 2 {
+            link.grant(CREDIT);
+            granted_at = received;
+        }
+    }
+    latencies
+}
+
+/// User and system time of all the threads of a process.
+fn cpu_seconds(pid: &str) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).expect("a live --pid");
+    let fields = stat.rsplit_once(')').expect("a process name").1.split_whitespace();
+    fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().expect("clock ticks")).sum::<f64>() / 100.0
+}
+
+fn main() {
+    std::panic::set_hook(Box::new(|info| {
+        eprintln!("load: {info}");
+        std::process::exit(1);
+    }));
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    let flags: HashMap<&str, &str> = words.chunks(2).map(|pair| (&*pair[0], &*pair[1])).collect();
+    let number = |flag, default: u32| flags.get(flag).map_or(default, |text| text.parse().expect(flag));
+    let plan = &Plan {
+        port: number("--port", 5672) as u16,
+        address: flags.get("--address").expect("--address").to_string(),
+        producers: number("--producers", 1),
+        count: number("--count", 100_000),
+        size: (number("--size", 128) as usize).max(STAMP),
+        window: number("--window", 1000),
+        rate: number("--rate", 0),
+        transient: number("--transient", 0) == 1,
+        epoch: Instant::now(),
+    };
+    let only = flags.get("--only").copied();
+    let pid = flags.get("--pid").expect("--pid");
+    let queues = if plan.address.contains("{}") { plan.producers } else { 1 };
+    let senders = if only == Some("receive") { 0 } else { plan.producers };
+    let receivers = if only == Some("send") { 0 } else { queues };
+    let total = plan.count * plan.producers;
+    let gate = &Barrier::new((senders + receivers + 1) as usize);
+    let run = |index: u32, receiver: bool| {
+        let address = plan.address.replace("{}", &index.to_string());
+        let name = format!("load-{}-{receiver}-{index}", std::process::id());
+        let mut link = Link::attach(plan.port, &name, &address, receiver, plan.transient);
+        gate.wait();
+        let latencies = if receiver {
+            consume(plan, &mut link, total / queues)
+        } else {
+            produce(plan, &mut link, index);
+            Vec::new()
+        };
+        link.exchange(Some(Duration::ZERO), |_| {});
+        gate.wait();
+        gate.wait();
+        link.close();
+        latencies
+    };
+    let (seconds, cpu, own_cpu, mut latencies) = std::thread::scope(|scope| {
+        let roles = (0..senders).map(|i| (i, false)).chain((0..receivers).map(|i| (i, true)));
+        let threads: Vec<_> = roles.map(|(i, receiver)| scope.spawn(move || run(i, receiver))).collect();
+        gate.wait();
+        let (start, cpu, own_cpu) = (Instant::now(), cpu_seconds(pid), cpu_seconds("self"));
+        gate.wait();
+        let (seconds, own_cpu) = (start.elapsed().as_secs_f64(), cpu_seconds("self") - own_cpu);
+        // Work that the broker put off, such as recording settlements, still counts.
+        std::thread::sleep(Duration::from_millis(300));
+        let cpu = cpu_seconds(pid) - cpu;
+        gate.wait();
+        let latencies: Vec<u64> = threads.into_iter().flat_map(|thread| thread.join().expect("a panic exits")).collect();
+        (seconds, cpu, own_cpu, latencies)
+    });
+    latencies.sort_unstable();
+    let micros =
+        |share: f64| latencies.get((latencies.len() as f64 * share) as usize).map_or(0, |ns| ns / 1000);
+    let each = 1e6 / total as f64;
+    println!(
+        r#"{{"rate": {:.0}, "cpu_us": {:.3}, "load_cpu_us": {:.3}, "p50_us": {}, "p99_us": {}}}"#,
+        total as f64 / seconds,
+        cpu * each,
+        own_cpu * each,
+        micros(0.5),
+        micros(0.99),
+    );
+}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Provides the RabbitMQ that the benchmark compares the node with.
+source "$(dirname "$0")/common.sh"
+
+[[ -x $cache/rabbitmq/bin/rabbitmq-server ]] && exit
+conda_install "$cache/rabbitmq" "rabbitmq-server=4.2.5" && exit
+ask_for "micromamba, to install RabbitMQ 4 from conda-forge" "bash <(curl -L https://micro.mamba.pm/install.sh)"
