@@ -214,7 +214,8 @@ fn main() {
         std::thread::sleep(Duration::from_millis(300));
         let cpu = cpu_seconds(pid) - cpu;
         gate.wait();
-        let latencies: Vec<u64> = threads.into_iter().flat_map(|thread| thread.join().expect("a panic exits")).collect();
+        let latencies: Vec<u64> =
+            threads.into_iter().flat_map(|thread| thread.join().expect("a panic exits")).collect();
         (seconds, cpu, own_cpu, latencies)
     });
     latencies.sort_unstable();

@@ -1,0 +1,14 @@
+module amqp10/interop
+
+go 1.25.0
+
+require (
+	github.com/Azure/go-amqp v1.7.0
+	github.com/stretchr/testify v1.11.1
+)
+
+require (
+	github.com/davecgh/go-spew v1.1.1 // indirect
+	github.com/pmezard/go-difflib v1.0.0 // indirect
+	gopkg.in/yaml.v3 v3.0.1 // indirect
+)

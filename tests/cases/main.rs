@@ -1,0 +1,13 @@
+//! Black-box tests of the built binary, one module for each subject.
+//!
+//! The harness blocks while it waits for a process or a file. Tests that must have their client
+//! answer the node meanwhile use a multi-threaded runtime.
+
+mod commands;
+mod dead_letters;
+mod health;
+mod limits;
+mod shutdown;
+mod start_up;
+#[cfg(target_os = "linux")]
+mod sync;

@@ -1,0 +1,14 @@
+//! The harness of the black-box tests: it runs the built `amqp10` binary and talks to it over
+//! loopback. Nothing here links the node's code, and every failure is a panic.
+
+mod binary;
+mod client;
+mod node;
+mod sync_faults;
+mod wait;
+
+pub use binary::{Finished, amqp10, run};
+pub use client::{Client, Received, receive, send_accepted, text};
+pub use node::Node;
+pub use sync_faults::SyncFaults;
+pub use wait::{soon, wait_until};
