@@ -1,1 +1,3 @@
-//! Node.
+//! A durable AMQP 1.0 messaging node.
+
+mod protocol;
