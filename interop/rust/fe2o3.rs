@@ -152,13 +152,7 @@ async fn drain_brings_what_is_waiting_and_uses_up_the_credit() {
     for body in ["one", "two"] {
         assert_eq!(text(&receive(&mut receiver).await), body);
     }
-    // This client does not announce the end of a drain.
-    soon("the drain to end", async {
-        while receiver.credit() > 0 {
-            tokio::task::yield_now().await;
-        }
-    })
-    .await;
+    // This client does not report the end of a drain; credit left over would take this message.
     client.fill("orders", &["for another receiver"]).await;
     assert_eq!(text(&client.take("orders", 1).await[0]), "for another receiver");
 }

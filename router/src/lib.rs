@@ -1,1 +1,30 @@
-//! Router.
+//! What happens to a message in an amqp10 node. The router knows no frames, sockets or dialects.
+//!
+//! A [`Router`] owns a data directory and its virtual [`Host`]s. A link gets an [`Attachment`] to an
+//! entity, and then publishes to its [`Destination`] or turns it into a [`Consumer`]. No call blocks on
+//! the disk: a change gives a [`Ticket`], and the caller's waker is woken once that is synced.
+//!
+//! This crate is the inside of `amqp10-node`, and its interface changes with the node's needs.
+
+mod budget;
+mod error;
+mod host;
+mod message;
+mod queue;
+mod ranges;
+mod router;
+mod signal;
+mod store;
+mod time;
+mod topology;
+mod workers;
+
+pub use budget::{Budget, Charge};
+pub use error::{Refusal, StoreError};
+pub use host::{Attachment, BodyReader, Consumer, Destination, Host, Piece, Pressure, Receipt, Ticket};
+pub use message::{Assembled, Assembly, Delivery, Edits, Publication, dead_letter};
+pub use queue::{Counts, Death, DeathReason, Departure, Lock, Supply, Verb, Verdict, Want};
+pub use router::{Options, Router};
+pub use signal::Listener;
+pub use time::Timestamp;
+pub use topology::{Address, Child, Lifetime, Overflow, QueueSettings};

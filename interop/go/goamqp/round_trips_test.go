@@ -44,7 +44,7 @@ func TestPropertiesAreIntact(t *testing.T) {
 			CorrelationID:   uint64(42),
 			ContentType:     pointer("text/plain"),
 			ContentEncoding: pointer("identity"),
-			CreationTime:    pointer(time.UnixMilli(1_700_000_000_123).UTC()),
+			CreationTime:    pointer(time.UnixMilli(1_700_000_000_123)),
 			GroupID:         pointer("customer-7"),
 			GroupSequence:   pointer(uint32(3)),
 		},
@@ -120,18 +120,19 @@ func TestEachOutcomeHasItsEffect(t *testing.T) {
 	c.requireEmpty("orders")
 }
 
-func TestDrainBringsWhatIsWaitingAndUsesUpTheCredit(t *testing.T) {
+// go-amqp's drain carries a link-credit of 0, and still waits for a flow with drain set.
+func TestDrainIsAnsweredAndEndsTheCredit(t *testing.T) {
 	c := connect(t, node.Start(t))
-	c.send("orders", &amqp.Message{Value: "one"}, &amqp.Message{Value: "two"})
+	c.send("orders", &amqp.Message{Value: "before"})
 	receiver := c.receiver("orders", 10)
-	// Once a message has come the credit is on the wire; go-amqp's drain drops credit that is not.
-	require.Equal(t, "one", c.receive(receiver).Value)
+	require.Equal(t, "before", c.receive(receiver).Value)
 	require.NoError(t, receiver.DrainCredit(c.ctx, nil))
-	second := receiver.Prefetched()
-	require.NotNil(t, second)
-	require.Equal(t, "two", second.Value)
+
+	c.send("orders", &amqp.Message{Value: "for another receiver"}, &amqp.Message{Value: "after"})
+	require.Equal(t, "for another receiver", c.take("orders", 1)[0].Value)
 	require.Nil(t, receiver.Prefetched())
-	c.requireEmpty("orders")
+	require.NoError(t, receiver.IssueCredit(1))
+	require.Equal(t, "after", c.receive(receiver).Value)
 }
 
 func TestReplyReachesADynamicQueueThroughTheAnonymousRelay(t *testing.T) {

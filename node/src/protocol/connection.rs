@@ -60,6 +60,8 @@ pub(crate) struct Connection {
     pub(super) peer_idle_timeout: Option<Duration>,
     /// When the handshake's time runs out, and its whole length. `None` once the peer has opened.
     pub(super) handshake_limit: Option<(Instant, Duration)>,
+    /// The peer's answer to our `close`.
+    close_answer: Option<Ending>,
     last_heard: Instant,
     /// How much input was left over last time. More than that means the peer is alive.
     unconsumed: usize,
@@ -104,6 +106,7 @@ impl Connection {
             peer_channel_max: 0,
             peer_idle_timeout: None,
             handshake_limit: Some((now + settings.handshake_timeout, settings.handshake_timeout)),
+            close_answer: None,
             last_heard: now,
             unconsumed: 0,
             settings,
@@ -155,6 +158,11 @@ impl Connection {
     /// Whether the transport can be dropped once the output is sent.
     pub(crate) fn is_finished(&self) -> bool {
         self.life == Life::Finished
+    }
+
+    /// How the peer answered our `close`, once it has.
+    pub(crate) fn close_answer(&self) -> Option<&Ending> {
+        self.close_answer.as_ref()
     }
 
     /// Whether both ends have sent `open`, and neither has begun to close.
@@ -217,7 +225,8 @@ impl Connection {
             match self.take_frame(input, FrameKind::Amqp) {
                 Ok(None) => return,
                 Ok(Some((_, body))) => {
-                    if matches!(Performative::decode(body), Ok((Performative::Close(_), _))) {
+                    if let Ok((Performative::Close(close), _)) = Performative::decode(body) {
+ self.close_answer = Some(Ending::PeerClosed { error: close.error.map(Arc::new) });
                         self.life = Life::Finished;
                     }
                 }

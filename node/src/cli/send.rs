@@ -1,0 +1,81 @@
+//! `amqp10 send`: one message from the command line, or one for each line of standard input.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::io::{self, BufRead};
+use std::thread;
+
+use amqp10_codec::{Body, Header, Message, Value};
+use tokio::sync::mpsc;
+
+use crate::client::{ClientError, Sender};
+
+/// How many lines are read ahead of sending.
+const READ_AHEAD: usize = 256;
+
+/// Send durable messages, and succeed only if every one is accepted
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Where to send, such as `orders`
+    address: String,
+    /// The body of the one message. Without it, each line of standard input is a message.
+    /// UTF-8 is sent as a string, anything else as binary data
+    body: Option<OsString>,
+    /// The node, as `amqp://[USER:PASSWORD@]HOST[:PORT]`
+    #[arg(long, env = "AMQP10_URL", hide_env_values = true, default_value = "amqp://127.0.0.1:5672")]
+    url: String,
+}
+
+pub(crate) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    let mut sender = Sender::attach(&args.url.parse().map_err(ClientError::Url)?, &args.address).await?;
+    let fed = match args.body {
+        Some(body) => sender.send(&encode(body.into_encoded_bytes())).await.map_err(Into::into),
+        None => send_lines(&mut sender).await,
+    };
+    // Also after a failure, so that the count covers what was already on its way.
+    let finished = sender.finish().await.map_err(Into::into);
+    fed.and(finished).map_err(|error| match sender.accepted() {
+        0 => error,
+        1 => format!("{error} (1 message was accepted)").into(),
+        accepted => format!("{error} ({accepted} messages were accepted)").into(),
+    })
+}
+
+async fn send_lines(sender: &mut Sender) -> Result<(), Box<dyn Error>> {
+    let mut messages = read_messages();
+    loop {
+        let message = tokio::select! {
+            biased;
+            message = messages.recv() => message,
+            error = sender.idle() => return Err(error.into()),
+        };
+        let Some(message) = message else { return Ok(()) };
+        sender.send(&message.map_err(|cause| format!("cannot read standard input: {cause}"))?).await?;
+    }
+}
+
+/// Reads on a thread of its own, since tokio's standard input would keep the process from exiting
+/// until the next line.
+fn read_messages() -> mpsc::Receiver<io::Result<Vec<u8>>> {
+    let (messages, receiver) = mpsc::channel(READ_AHEAD);
+    thread::spawn(move || {
+        for line in io::stdin().lock().split(b'\n') {
+            let message = line.map(|mut line| {
+                line.pop_if(|last| *last == b'\r');
+                encode(line)
+            });
+            if messages.blocking_send(message).is_err() {
+                break;
+            }
+        }
+    });
+    receiver
+}
+
+fn encode(body: Vec<u8>) -> Vec<u8> {
+    let body = match String::from_utf8(body) {
+        Ok(text) => Body::Value(Value::String(text)),
+        Err(not_text) => Body::data(not_text.into_bytes()),
+    };
+    Message { header: Header { durable: true, ..Header::default() }, ..body.into() }.to_vec()
+}

@@ -1,0 +1,34 @@
+//! A small client for the command line: one TCP connection with one link, on the node's own protocol code.
+
+mod receiver;
+mod sender;
+mod socket;
+mod url;
+
+use std::io;
+
+pub(crate) use receiver::{Received, Receiver};
+pub(crate) use sender::Sender;
+pub(crate) use url::{Url, UrlError};
+
+use crate::protocol::Ending;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ClientError {
+    #[error(transparent)]
+    Url(#[from] UrlError),
+    #[error("cannot connect to {address}: {cause}")]
+    Connect { address: String, cause: io::Error },
+    #[error("{address}: {how}")]
+    Ended { address: String, how: Ending },
+    #[error("{address}: the connection was lost: {cause}")]
+    Lost { address: String, cause: String },
+    #[error("cannot ask for a link to that address: it does not fit in a frame")]
+    AddressTooLong,
+    #[error("message {number} has {size} bytes, and the limit on this link is {max}")]
+    TooLarge { number: u64, size: usize, max: u64 },
+    #[error("message {number} was {outcome}")]
+    NotAccepted { number: u64, outcome: String },
+    #[error("{address} did not confirm the close, so the last messages may be delivered again")]
+    CloseUnconfirmed { address: String },
+}

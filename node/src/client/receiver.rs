@@ -1,0 +1,123 @@
+//! Receives messages a little ahead of the caller, and accepts each only when told to.
+
+use std::collections::{HashMap, VecDeque};
+use std::mem;
+
+use amqp10_codec::{Attach, DeliveryStateRef, Role, SenderSettleMode, Source, Target};
+
+use super::socket::Socket;
+use super::{ClientError, Url};
+use crate::protocol::{DeliveryId, Event, IncomingTransfer, LinkId, Settings};
+
+/// The most messages that are asked for and not yet accepted.
+const PREFETCH: u32 = 256;
+
+/// The session window, in frames. It is withheld while `HELD_BYTES_LIMIT` bytes await acceptance.
+const WINDOW: u32 = 256;
+const HELD_BYTES_LIMIT: usize = 16 << 20;
+
+pub(crate) struct Receiver {
+    socket: Socket,
+    link: LinkId,
+    inbox: Inbox,
+}
+
+/// A whole message, still encoded.
+pub(crate) struct Received {
+    pub(crate) id: DeliveryId,
+    pub(crate) message: Vec<u8>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    /// How many more messages may be started.
+    wanted: u64,
+    arriving: Vec<u8>,
+    ready: VecDeque<Received>,
+    /// What has arrived whole and is not yet accepted.
+    held: HashMap<DeliveryId, Held>,
+    held_bytes: usize,
+}
+
+struct Held {
+    size: usize,
+    is_settled: bool,
+}
+
+impl Receiver {
+    /// With a `limit`, credit is never granted for more messages than that.
+    pub(crate) async fn attach(url: &Url, address: &str, limit: Option<u64>) -> Result<Self, ClientError> {
+        let attach = Attach {
+            role: Role::Receiver,
+            snd_settle_mode: SenderSettleMode::Unsettled,
+            source: Some(Source::new(address)),
+            target: Some(Target::default().into()),
+            ..Attach::default()
+        };
+        let settings = Settings { incoming_window: WINDOW, ..Settings::default() };
+        let (socket, link, _) = Socket::attach(url, settings, attach).await?;
+        Ok(Self { socket, link, inbox: Inbox { wanted: limit.unwrap_or(u64::MAX), ..Inbox::default() } })
+    }
+
+    /// The next message. It keeps the connection going while it waits, and is safe to cancel.
+    pub(crate) async fn next(&mut self) -> Result<Received, ClientError> {
+        loop {
+            // Once the link is gone nothing can be accepted, so nothing more is handed out.
+            self.socket.check()?;
+            if let Some(received) = self.inbox.ready.pop_front() {
+                return Ok(received);
+            }
+            self.ask_for_more();
+            self.socket
+                .exchange(|_, event| {
+                    if let Event::Transfer(transfer) = event {
+                        self.inbox.add(&transfer);
+                    }
+                })
+                .await;
+        }
+    }
+
+    pub(crate) fn accept(&mut self, id: DeliveryId) {
+        let Some(held) = self.inbox.held.remove(&id) else { return };
+        self.inbox.held_bytes -= held.size;
+        if !held.is_settled {
+            self.socket.connection.settle_incoming(self.link, id, DeliveryStateRef::Accepted, true);
+        }
+    }
+
+    /// Releases what was not accepted, and closes the connection. Success means that the peer has
+    /// taken note of every acceptance.
+    pub(crate) async fn close(mut self) -> Result<(), ClientError> {
+        for (&id, _) in self.inbox.held.iter().filter(|(_, held)| !held.is_settled) {
+            self.socket.connection.settle_incoming(self.link, id, DeliveryStateRef::Released, true);
+        }
+        self.socket.close().await
+    }
+
+    fn ask_for_more(&mut self) {
+        let connection = &mut self.socket.connection;
+        connection.set_incoming_window(if self.inbox.held_bytes < HELD_BYTES_LIMIT { WINDOW } else { 0 });
+        let room = u64::from(PREFETCH).saturating_sub(self.inbox.held.len() as u64).min(self.inbox.wanted) as u32;
+        let credit = connection.credit(self.link);
+        if room > credit && credit <= room / 2 {
+            connection.grant_credit(self.link, room);
+        }
+    }
+}
+
+impl Inbox {
+    fn add(&mut self, transfer: &IncomingTransfer<'_>) {
+        self.wanted = self.wanted.saturating_sub(transfer.first.into());
+        self.arriving.extend_from_slice(transfer.payload);
+        if transfer.aborted {
+            self.wanted = self.wanted.saturating_add(1);
+            self.arriving.clear();
+        } else if !transfer.more {
+            let message = mem::take(&mut self.arriving);
+            self.held_bytes += message.len();
+            self.held.insert(transfer.id, Held { size: message.len(), is_settled: transfer.settled });
+            self.ready.push_back(Received { id: transfer.id, message });
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Sends messages without waiting for each outcome, and fails unless every one is accepted.
+
+use amqp10_codec::{Attach, DeliveryStateRef, Role, SenderSettleMode, Source, Target};
+
+use super::socket::Socket;
+use super::{ClientError, Url};
+use crate::protocol::{Connection, Event, LinkId, NewDelivery, Settings, Token};
+
+/// Output beyond this is written before more is added.
+const OUTPUT_LIMIT: usize = 128 * 1024;
+
+pub(crate) struct Sender {
+    socket: Socket,
+    link: LinkId,
+    max_message_size: Option<u64>,
+    tally: Tally,
+}
+
+#[derive(Default)]
+struct Tally {
+    sent: u64,
+    answered: u64,
+    accepted: u64,
+    /// The first message that was not accepted, and what it was instead.
+    refusal: Option<(u64, String)>,
+}
+
+impl Sender {
+    pub(crate) async fn attach(url: &Url, address: &str) -> Result<Self, ClientError> {
+        let outcomes = ["accepted", "rejected", "released", "modified"].map(|kind| format!("amqp:{kind}:list"));
+        let attach = Attach {
+            role: Role::Sender,
+            snd_settle_mode: SenderSettleMode::Unsettled,
+            source: Some(Source { outcomes: outcomes.into(), ..Source::default() }),
+            target: Some(Target::new(address).into()),
+            ..Attach::default()
+        };
+        let (socket, link, answer) = Socket::attach(url, Settings::default(), attach).await?;
+        let max_message_size = answer.max_message_size.filter(|&max| max != 0);
+        Ok(Self { socket, link, max_message_size, tally: Tally::default() })
+    }
+
+    /// How many messages have been accepted so far.
+    pub(crate) fn accepted(&self) -> u64 {
+        self.tally.accepted
+    }
+
+    /// Queues an encoded message, once there is credit and room for it.
+    pub(crate) async fn send(&mut self, message: &[u8]) -> Result<(), ClientError> {
+        let number = self.tally.sent + 1;
+        if let Some(max) = self.max_message_size.filter(|&max| message.len() as u64 > max) {
+            return Err(ClientError::TooLarge { number, size: message.len(), max });
+        }
+        let delivery = NewDelivery { tag: &number.to_be_bytes(), token: Token(number, 0), ..NewDelivery::default() };
+        let mut taken = None;
+        loop {
+            self.check()?;
+            let connection = &mut self.socket.connection;
+            if connection.output_backlog() < OUTPUT_LIMIT {
+                let rest = &message[taken.unwrap_or(0)..];
+                let piece = &rest[..rest.len().min(connection.max_payload_per_frame())];
+                let is_end = piece.len() == rest.len();
+                let sent = match taken {
+                    None => connection.start_delivery(self.link, &delivery, &[piece], is_end),
+                    Some(_) => connection.continue_delivery(self.link, &[piece], is_end),
+                };
+                if let Some(sent) = sent {
+                    if sent.is_complete {
+                        self.tally.sent = number;
+                        return Ok(());
+                    }
+                    *taken.get_or_insert(0) += sent.taken;
+                }
+            }
+            self.exchange().await;
+        }
+    }
+
+    /// Keeps the connection going while there is nothing to send. It returns only on a failure, and
+    /// is safe to cancel.
+    pub(crate) async fn idle(&mut self) -> ClientError {
+        loop {
+            if let Err(error) = self.check() {
+                return error;
+            }
+            self.exchange().await;
+        }
+    }
+
+    /// Waits for the outcome of everything sent, and closes the connection.
+    pub(crate) async fn finish(&mut self) -> Result<(), ClientError> {
+        while self.tally.answered < self.tally.sent && self.socket.check().is_ok() {
+            self.exchange().await;
+        }
+        let result = if self.tally.accepted == self.tally.sent { Ok(()) } else { self.check() };
+        // The outcomes are the result, whatever becomes of the connection after them.
+        self.socket.close().await.ok();
+        result
+    }
+
+    fn check(&self) -> Result<(), ClientError> {
+        match self.tally.refusal.clone() {
+            Some((number, outcome)) => Err(ClientError::NotAccepted { number, outcome }),
+            None => self.socket.check(),
+        }
+    }
+
+    async fn exchange(&mut self) {
+        self.socket.exchange(|connection, event| self.tally.count(connection, event)).await;
+    }
+}
+
+impl Tally {
+    fn count(&mut self, connection: &mut Connection, event: Event<'_>) {
+        let Event::Disposition { state, settled } = event else { return };
+        while let Some(disposed) = connection.next_disposed() {
+            self.answered += 1;
+            if state == Some(DeliveryStateRef::Accepted) {
+                self.accepted += 1;
+            } else {
+                self.refusal.get_or_insert_with(|| (disposed.token.0, describe(state)));
+            }
+            if let Some(state) = state.filter(|_| !settled) {
+                connection.settle_outgoing(disposed.link, disposed.id, state);
+            }
+        }
+    }
+}
+
+fn describe(state: Option<DeliveryStateRef<'_>>) -> String {
+    match state {
+        Some(DeliveryStateRef::Rejected { error: Some(error) }) => format!("rejected: {}", error.to_owned()),
+        Some(DeliveryStateRef::Rejected { error: None }) => "rejected".to_owned(),
+        Some(DeliveryStateRef::Released | DeliveryStateRef::Modified { .. }) => "handed back unstored".to_owned(),
+        Some(other) => format!("answered with {other:?}"),
+        None => "settled without an outcome".to_owned(),
+    }
+}

@@ -1,0 +1,196 @@
+//! Drives a dialling [`Connection`] over TCP, inside whichever task awaits it.
+
+use std::future::pending;
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::time::{Duration, Instant};
+
+use amqp10_codec::{Attach, Open, Role};
+use sasl::client::Mechanism;
+use sasl::client::mechanisms::{Anonymous, Plain};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::{sleep_until, timeout};
+
+use super::{ClientError, Url};
+use crate::protocol::{Connection, Credential, EMPTY_FRAME, Ending, Event, LinkId, Login, Settings};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const READ_SIZE: usize = 64 * 1024;
+
+pub(super) struct Socket {
+    pub(super) connection: Connection,
+    stream: TcpStream,
+    address: String,
+    input: Vec<u8>,
+    last_written: Instant,
+    /// Why the link, or whatever held it, ended.
+    ending: Option<Ending>,
+    /// What the operating system said when the transport failed.
+    transport_error: Option<io::Error>,
+}
+
+impl Socket {
+    /// Connects, logs in and attaches one link, whose name is chosen here. Returns the peer's `attach`.
+    pub(super) async fn attach(
+        url: &Url,
+        settings: Settings,
+        attach: Attach,
+    ) -> Result<(Self, LinkId, Attach), ClientError> {
+        // Equal names would make two runs steal each other's links.
+        let name = format!("amqp10-{:016x}", RandomState::new().hash_one(std::process::id()));
+        let mut socket = Self::connect(url, settings, &name).await?;
+        while !socket.connection.is_open() {
+            socket.exchange(|_, _| {}).await;
+            socket.fail_if_ended().await?;
+        }
+        let session = socket.connection.begin();
+        let link = session.and_then(|session| socket.connection.attach(session, Attach { name, ..attach }));
+        let link = link.ok_or(ClientError::AddressTooLong)?;
+        let mut answer = None;
+        loop {
+            socket
+                .exchange(|_, event| {
+                    // An answer without its terminus is a refusal, and the `detach` with the reason follows.
+                    if let Event::Attached { attach, .. } = event
+                        && is_acceptance(&attach)
+                    {
+                        answer = Some(*attach);
+                    }
+                })
+                .await;
+            socket.fail_if_ended().await?;
+            if let Some(answer) = answer.take() {
+                return Ok((socket, link, answer));
+            }
+        }
+    }
+
+    async fn connect(url: &Url, settings: Settings, container_id: &str) -> Result<Self, ClientError> {
+        let address = url.to_string();
+        let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect((url.host.as_str(), url.port)))
+            .await
+            .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+            .and_then(|stream| stream.set_nodelay(true).map(|()| stream))
+            .map_err(|cause| ClientError::Connect { address: address.clone(), cause })?;
+        let credential = match &url.login {
+            Some((user, password)) => credential(Plain::new(user, password)),
+            None => credential(Anonymous::new()),
+        };
+        let mut open = Open { hostname: Some(url.host.clone()), ..Open::new(container_id) };
+        open.properties.insert("product", "amqp10");
+        open.properties.insert("version", env!("CARGO_PKG_VERSION"));
+        let now = Instant::now();
+        Ok(Self {
+            connection: Connection::dial(settings, Login { open, credential: Some(credential) }, now),
+            stream,
+            address,
+            input: Vec::new(),
+            last_written: now,
+            ending: None,
+            transport_error: None,
+        })
+    }
+
+    /// Fails once the link, the session or the connection has ended.
+    pub(super) fn check(&self) -> Result<(), ClientError> {
+        let address = || self.address.clone();
+        match (&self.ending, &self.transport_error) {
+            (None, _) => Ok(()),
+            (Some(Ending::TransportLost), Some(cause)) => {
+                Err(ClientError::Lost { address: address(), cause: cause.to_string() })
+            }
+            (Some(how), _) => Err(ClientError::Ended { address: address(), how: how.clone() }),
+        }
+    }
+
+    async fn fail_if_ended(&mut self) -> Result<(), ClientError> {
+        let result = self.check();
+        if result.is_err() {
+            // The first failure is the one to report.
+            self.close().await.ok();
+        }
+        result
+    }
+
+    /// Waits for one read, write or timer, then gives `handle` the events that follow from it.
+    /// It is safe to cancel.
+    pub(super) async fn exchange(&mut self, handle: impl FnMut(&mut Connection, Event<'_>)) {
+        let deadline = self.connection.deadline();
+        let heartbeat = self.connection.heartbeat_interval().map(|interval| self.last_written + interval);
+        let output = self.connection.output_mut();
+        let (mut reader, mut writer) = self.stream.split();
+        self.input.reserve(READ_SIZE);
+        tokio::select! {
+            read = reader.read_buf(&mut self.input) => {
+                if !matches!(read, Ok(1..)) {
+                    self.transport_error = read.err().or(self.transport_error.take());
+                    self.connection.handle_eof();
+                }
+            }
+            written = writer.write(output), if !output.is_empty() => {
+                // After a failed write, what the peer said last may still be there to read.
+                let count = written.unwrap_or_else(|cause| {
+                    self.transport_error.get_or_insert(cause);
+                    output.len()
+                });
+                output.drain(..count);
+                self.last_written = Instant::now();
+            }
+            () = wait_until(heartbeat), if output.is_empty() => output.extend_from_slice(&EMPTY_FRAME),
+            () = wait_until(deadline) => self.connection.handle_deadline(Instant::now()),
+        }
+        self.dispatch(handle);
+    }
+
+    /// Closes the connection. Success means that the peer has dealt with all that we sent.
+    pub(super) async fn close(&mut self) -> Result<(), ClientError> {
+        let was_sound = self.check();
+        self.connection.close(None);
+        self.dispatch(|_, _| {});
+        while !self.connection.is_finished() {
+            self.exchange(|_, _| {}).await;
+        }
+        // What is left is at most our answer to the peer's `close`, and nobody depends on it.
+        self.stream.try_write(self.connection.output()).ok();
+        was_sound?;
+        match self.connection.close_answer() {
+            Some(Ending::PeerClosed { error: None }) => Ok(()),
+            Some(how) => Err(ClientError::Ended { address: self.address.clone(), how: how.clone() }),
+            None => Err(ClientError::CloseUnconfirmed { address: self.address.clone() }),
+        }
+    }
+
+    fn dispatch(&mut self, mut handle: impl FnMut(&mut Connection, Event<'_>)) {
+        let (mut rest, now) = (self.input.as_slice(), Instant::now());
+        while let Some(event) = self.connection.next_event(&mut rest, now) {
+            match event {
+                Event::LinkEnded { how, .. } | Event::SessionEnded { how, .. } | Event::Closed { how } => {
+                    self.ending.get_or_insert(how);
+                }
+                Event::Attach { link, .. } => self.connection.detach(link, true, None),
+                event => handle(&mut self.connection, event),
+            }
+        }
+        let consumed = self.input.len() - rest.len();
+        self.input.drain(..consumed);
+    }
+}
+
+fn credential(mut mechanism: impl Mechanism) -> Credential {
+    Credential { mechanism: mechanism.name().to_owned(), initial_response: mechanism.initial() }
+}
+
+fn is_acceptance(answer: &Attach) -> bool {
+    match answer.role {
+        Role::Sender => answer.source.is_some(),
+        Role::Receiver => answer.target.is_some(),
+    }
+}
+
+async fn wait_until(moment: Option<Instant>) {
+    match moment {
+        Some(moment) => sleep_until(moment.into()).await,
+        None => pending().await,
+    }
+}

@@ -1,0 +1,120 @@
+//! `amqp://user:password@host:port`, with every part but the host optional.
+
+use std::fmt;
+use std::str::FromStr;
+
+const DEFAULT_PORT: u16 = 5672;
+
+/// Where to dial, and as whom. It prints as `host:port`, never with the login.
+#[derive(Clone, Eq, PartialEq)]
+pub(crate) struct Url {
+    pub(super) host: String,
+    pub(super) port: u16,
+    /// The user and the password.
+    pub(super) login: Option<(String, String)>,
+}
+
+/// It quotes nothing that could be part of a password.
+#[derive(Debug, Eq, PartialEq, thiserror::Error)]
+#[error("bad URL: {0}; expected amqp://[USER:PASSWORD@]HOST[:PORT]")]
+pub(crate) struct UrlError(&'static str);
+
+impl FromStr for Url {
+    type Err = UrlError;
+
+    fn from_str(text: &str) -> Result<Self, UrlError> {
+        let rest = match text.split_once("://") {
+            None => text,
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("amqp") => rest,
+            Some(_) => return Err(UrlError("the only scheme supported is amqp")),
+        };
+        let (login, place) = match rest.rsplit_once('@') {
+            Some((login, place)) => {
+                let (user, password) = login.split_once(':').unwrap_or((login, ""));
+                (Some((unescape(user)?, unescape(password)?)), place)
+            }
+            None => (None, rest),
+        };
+        let place = place.strip_suffix('/').unwrap_or(place);
+        if place.contains(['/', '?', '#']) {
+            return Err(UrlError("it takes no path or query"));
+        }
+        let (host, port) = match place.strip_prefix('[') {
+            Some(bracketed) => bracketed.split_once(']').ok_or(UrlError("a [ is not closed"))?,
+            None => place.split_at(place.find(':').unwrap_or(place.len())),
+        };
+        if host.is_empty() {
+            return Err(UrlError("there is no host"));
+        }
+        let port = match port {
+            "" => DEFAULT_PORT,
+            _ => port
+                .strip_prefix(':')
+                .and_then(|digits| digits.parse().ok())
+                .filter(|&port| port != 0)
+                .ok_or(UrlError("the port is not a number from 1 to 65535"))?,
+        };
+        Ok(Self { host: host.to_owned(), port, login })
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.host.contains(':') {
+            write!(formatter, "[{}]:{}", self.host, self.port)
+        } else {
+            write!(formatter, "{}:{}", self.host, self.port)
+        }
+    }
+}
+
+fn unescape(text: &str) -> Result<String, UrlError> {
+    let mut bytes = text.bytes();
+    let mut unescaped = Vec::new();
+    while let Some(byte) = bytes.next() {
+        if byte != b'%' {
+            unescaped.push(byte);
+            continue;
+        }
+        let mut digit = || bytes.next().and_then(|digit| char::from(digit).to_digit(16));
+        let (high, low) = digit().zip(digit()).ok_or(UrlError("a % in the login has to be written as %25"))?;
+        unescaped.push((high * 16 + low) as u8);
+    }
+    String::from_utf8(unescaped).map_err(|_| UrlError("the login is not UTF-8"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_part_but_the_host_is_optional() {
+        for (text, place, login) in [
+            ("amqp://example", "example:5672", None),
+            ("example:1", "example:1", None),
+            ("AMQP://[::1]:5673/", "[::1]:5673", None),
+            ("amqp://ann@example", "example:5672", Some(("ann", ""))),
+            ("amqp://ann:p%40ss:/@word@example:2", "example:2", Some(("ann", "p@ss:/@word"))),
+        ] {
+            let url: Url = text.parse().unwrap();
+            assert_eq!(url.to_string(), place);
+            assert_eq!(url.login.as_ref().map(|(user, password)| (&**user, &**password)), login, "{text}");
+        }
+    }
+
+    #[test]
+    fn mistakes_are_named_without_quoting_the_password() {
+        for (text, complaint) in [
+            ("http://example", "scheme"),
+            ("amqp://", "no host"),
+            ("amqp://ann:secret", "port"),
+            ("amqp://example:0", "port"),
+            ("amqp://[::1", "not closed"),
+            ("amqp://example/orders", "no path"),
+            ("amqp://ann:secret%@example", "%25"),
+        ] {
+            let error = text.parse::<Url>().err().unwrap().to_string();
+            assert!(error.contains(complaint) && !error.contains("secret"), "{text}: {error}");
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Why the router refuses a request, and why its store fails.
+
+use std::path::PathBuf;
+
+/// A request that the router will not carry out. Nothing has changed.
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    /// No entity has that name.
+    #[error("'{0}' does not exist")]
+    NotFound(String),
+    /// The entity existed, and has been deleted since.
+    #[error("'{0}' has been deleted")]
+    Deleted(String),
+    /// The name cannot be given to an entity.
+    #[error("'{name}' is not a valid name: {why}")]
+    BadName {
+        /// The name, shortened if it is long.
+        name: String,
+        /// The rule that it breaks.
+        why: &'static str,
+    },
+    /// The entity does not do what was asked of it.
+    #[error("{0}")]
+    NotAllowed(String),
+    /// A length limit leaves no room for the message.
+    #[error("queue '{queue}' is full: {limit}")]
+    Full {
+        /// The queue's name.
+        queue: String,
+        /// The limit, with its value.
+        limit: String,
+    },
+    /// The request is over one of the router's own bounds.
+    #[error("{0}")]
+    OverLimit(String),
+    /// The message is not validly encoded.
+    #[error("the message is malformed: {0}")]
+    Malformed(String),
+}
+
+/// The data directory cannot be used, or can no longer be.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    /// The directory cannot be created, read or written.
+    #[error("cannot use the data directory {}: {cause}", path.display())]
+    Directory {
+        /// The data directory.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: String,
+    },
+    /// Another process has the directory open.
+    #[error("the data directory {} is in use by another node", .0.display())]
+    InUse(PathBuf),
+    /// The directory was written in a format that this version does not know.
+    #[error("the data directory {} has format '{found}', and this version reads '{known}'", path.display())]
+    Format {
+        /// The data directory.
+        path: PathBuf,
+        /// The format that it records.
+        found: String,
+        /// The format that this version reads.
+        known: &'static str,
+    },
+    /// A read, write or sync failed, or RocksDB found damage.
+    #[error("storage failed: {0}")]
+    Database(String),
+    /// A record passed its checksum, but makes no sense.
+    #[error("the data directory holds a damaged {0} record")]
+    Damaged(&'static str),
+}

@@ -1,0 +1,118 @@
+//! How a link holds on to an entity.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::task::Waker;
+
+use super::entities::Identity;
+use super::state::State;
+use super::{Host, Ticket};
+use crate::topology::{EntityId, TEMPORARY_PREFIX};
+use crate::{Address, Lifetime, QueueSettings, Refusal};
+
+/// An entity, as somewhere to publish to. It does not keep the entity alive.
+#[derive(Clone, Debug)]
+pub struct Destination {
+    pub(super) host: Host,
+    pub(super) identity: Arc<Identity>,
+}
+
+impl Destination {
+    /// The entity's path.
+    pub fn name(&self) -> &str {
+        &self.identity.name
+    }
+
+    /// Whether the entity has been deleted.
+    pub fn is_deleted(&self) -> bool {
+        self.identity.is_deleted.load(Ordering::Acquire)
+    }
+
+    /// Refuses an entity that only the node itself puts messages into.
+    pub fn check_publishable(&self) -> Result<(), Refusal> {
+        if self.identity.is_child {
+            return Err(Refusal::NotAllowed(format!("'{}' can be received from, but not sent to", self.name())));
+        }
+        Ok(())
+    }
+}
+
+impl PartialEq for Destination {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity.id == other.identity.id
+    }
+}
+
+/// One link's hold on an entity. Dropping it may end a temporary entity's life.
+#[derive(Debug)]
+pub struct Attachment {
+    destination: Destination,
+    key: u64,
+    created: Option<Ticket>,
+}
+
+impl Attachment {
+    /// The entity.
+    pub fn destination(&self) -> &Destination {
+        &self.destination
+    }
+
+    /// If attaching changed something durable: the ticket to wait for before the peer is told.
+    pub fn pending(&self) -> Option<Ticket> {
+        self.created
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        let id = self.destination.identity.id;
+        self.destination.host.operate(|state| {
+            if let Some(entity) = state.entities.get_mut(&id) {
+                entity.links.remove(&self.key);
+                if entity.has_outlived_its_use() {
+                    state.delete(id);
+                }
+            }
+        });
+    }
+}
+
+impl Host {
+    /// Finds an entity. With `create`, a missing queue is made with those settings.
+    pub fn resolve(&self, address: Address, create: Option<&QueueSettings>) -> Result<Destination, Refusal> {
+        self.operate(|state| state.find(address, create).map(|id| self.destination(state, id)))
+    }
+
+    /// Like [`Self::resolve`], for a link. `waker` is woken if the entity is deleted.
+    pub fn attach(&self, address: Address, create: Option<&QueueSettings>, waker: &Waker) -> Result<Attachment, Refusal> {
+        self.operate(|state| {
+            let before = state.entities.len();
+            let id = state.find(address, create)?;
+            let created = (state.entities.len() != before).then(|| state.ticket());
+            Ok(self.link(state, id, created, waker))
+        })
+    }
+
+    /// Makes a queue with a name of its own, which cannot be guessed, and attaches to it.
+    pub fn attach_temporary(&self, lifetime: Lifetime, waker: &Waker) -> Attachment {
+        let unique = self.services().new_id();
+        let name = format!("{TEMPORARY_PREFIX}{unique:x}-{:016x}", RandomState::new().hash_one(unique));
+        self.operate(|state| {
+            let id = state.create(&name, None, lifetime, QueueSettings::default());
+            let attachment = self.link(state, id, None, waker);
+            state.entities.entry(id).and_modify(|entity| entity.creator = Some(attachment.key));
+            attachment
+        })
+    }
+
+    fn destination(&self, state: &State, id: EntityId) -> Destination {
+        Destination { host: self.clone(), identity: Arc::clone(&state.entities[&id].identity) }
+    }
+
+    fn link(&self, state: &mut State, id: EntityId, created: Option<Ticket>, waker: &Waker) -> Attachment {
+        let key = state.services.new_id();
+        state.entities.entry(id).and_modify(|entity| drop(entity.links.insert(key, waker.clone())));
+        Attachment { destination: self.destination(state, id), key, created }
+    }
+}

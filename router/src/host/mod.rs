@@ -1,0 +1,126 @@
+//! A virtual host: its entities, behind one lock.
+//!
+//! In one short hold of the lock an operation changes state, takes its sequence numbers and joins the
+//! open batch. Parsing, copying, I/O and wake-ups happen outside.
+
+mod attachment;
+mod body;
+mod commit;
+mod consumer;
+mod entities;
+mod publish;
+mod state;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+pub use self::attachment::{Attachment, Destination};
+pub(crate) use self::body::Upload;
+pub use self::body::{BodyReader, Piece};
+pub use self::consumer::Consumer;
+pub use self::publish::Receipt;
+use self::state::State;
+use crate::router::Services;
+use crate::signal::Beacon;
+use crate::{Listener, Timestamp};
+
+/// A change that nobody waits for rides on the next commit, or starts one after this long.
+const LAZY_COMMIT: Duration = Duration::from_millis(10);
+
+/// Stands for everything that a host had done when it was issued. Later tickets complete later.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Ticket(u64);
+
+/// How far producers are ahead of the disk.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Pressure {
+    /// They may go on.
+    None,
+    /// The journal is behind, or the disk is nearly full: they should get no more credit.
+    High,
+    /// The credit that they already have is overrunning memory: they should not be read.
+    Severe,
+}
+
+/// A namespace of entities. Cloning it is cheap.
+#[derive(Clone, Debug)]
+pub struct Host(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    services: Arc<Services>,
+    state: Mutex<State>,
+    /// The number of the last batch that is on disk.
+    synced: Beacon,
+}
+
+impl Host {
+    pub(crate) fn new(name: &str, services: &Arc<Services>) -> Self {
+        let state = Mutex::new(State::new(name, services));
+        Self(Arc::new(Inner { services: Arc::clone(services), state, synced: Beacon::default() }))
+    }
+
+    pub(crate) fn services(&self) -> &Services {
+        &self.0.services
+    }
+
+    /// Runs one operation under the lock, then does what it left to be done.
+    fn operate<T>(&self, operation: impl FnOnce(&mut State) -> T) -> T {
+        let now = Timestamp::now();
+        let mut state = self.0.state.lock();
+        state.effects.now = now;
+        let result = operation(&mut state);
+        let errands = state.errands();
+        drop(state);
+
+        let services = self.services();
+        if let Some(urgent) = errands.commit {
+            services.journal.ring_at(Instant::now() + if urgent { Duration::ZERO } else { LAZY_COMMIT });
+        }
+        if let Some(due) = errands.tick.and_then(|time| Instant::now().checked_add(time.since(now))) {
+            services.clock.ring_at(due);
+        }
+        for (queue, load) in errands.loads {
+            // It fails only once the router is closed.
+            let _ = services.reads.send(crate::workers::Read::Chunks { host: self.clone(), queue, load });
+        }
+        errands.wakers.into_iter().for_each(Waker::wake);
+        result
+    }
+
+    /// Starts a commit of everything done so far, if any is needed.
+    pub fn flush(&self) -> Ticket {
+        self.operate(State::ticket)
+    }
+
+    /// Whether the ticket's changes are on disk.
+    pub fn is_synced(&self, ticket: Ticket) -> bool {
+        self.0.synced.value() >= ticket.0
+    }
+
+    /// Like [`Self::is_synced`], and if they are not, `waker` is woken when they are.
+    pub fn poll_synced(&self, ticket: Ticket, listener: &mut Listener, waker: &Waker) -> bool {
+        self.0.synced.poll(ticket.0, listener, waker)
+    }
+
+    /// The pressure now. While there is any, `waker` is woken whenever it may have fallen.
+    pub fn poll_pressure(&self, listener: &mut Listener, waker: &Waker) -> Pressure {
+        let services = self.services();
+        let seen = services.relief.value();
+        let pressure = if services.backlog.is_overdrawn() {
+            Pressure::Severe
+        } else if services.backlog.is_spent() || services.disk_is_low.load(Relaxed) {
+            Pressure::High
+        } else {
+            return Pressure::None;
+        };
+        if services.relief.poll(seen + 1, listener, waker) {
+            waker.wake_by_ref();
+        }
+        pressure
+    }
+}

@@ -1,0 +1,170 @@
+//! What a host's lock guards, and how a queue's effects reach the rest of it.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+use std::task::Waker;
+
+use rustc_hash::FxHashMap;
+
+use super::Ticket;
+use super::entities::Entity;
+use crate::message::pack_dead_letters;
+use crate::queue::{Effects, Queue};
+use crate::router::Services;
+use crate::store::batch::Batch;
+use crate::store::load::Load;
+use crate::topology::EntityId;
+use crate::{Charge, Timestamp};
+
+/// The changes that the next commit will hold.
+#[derive(Debug)]
+pub(super) struct OpenBatch {
+    /// Batches count from 1.
+    pub(super) number: u64,
+    /// Changes that belong to no queue.
+    pub(super) batch: Batch,
+    pub(super) queues: Vec<EntityId>,
+    /// Its messages' bytes, against the journal's backlog.
+    pub(super) charge: Charge,
+    /// Whether the journal has been called for it, and if so whether urgently.
+    announced: Option<bool>,
+}
+
+impl OpenBatch {
+    pub(super) fn new(number: u64, services: &Services) -> Self {
+        let charge = services.backlog.charge(0);
+        Self { number, batch: Batch::default(), queues: Vec::new(), charge, announced: None }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.queues.is_empty() && self.batch.is_empty()
+    }
+
+    pub(super) fn add_bytes(&mut self, bytes: usize) {
+        self.charge.set(self.charge.bytes() + bytes);
+    }
+}
+
+/// What an operation leaves to be done once the lock is released.
+pub(super) struct Errands {
+    pub(super) wakers: Vec<Waker>,
+    pub(super) loads: Vec<(EntityId, Load)>,
+    /// Call the journal; urgently if true.
+    pub(super) commit: Option<bool>,
+    pub(super) tick: Option<Timestamp>,
+}
+
+#[derive(Debug)]
+pub(super) struct State {
+    pub(super) name: String,
+    pub(super) services: Arc<Services>,
+    pub(super) entities: FxHashMap<EntityId, Box<Entity>>,
+    pub(super) names: HashMap<Arc<str>, EntityId>,
+    pub(super) effects: Effects,
+    pub(super) open: OpenBatch,
+    /// Each queue's next deadline.
+    pub(super) timers: BTreeSet<(Timestamp, EntityId)>,
+    /// The queues that have something in the cache, in the order in which eviction visits them.
+    pub(super) cached: VecDeque<EntityId>,
+    pub(super) next_tick: Option<Timestamp>,
+    loads: Vec<(EntityId, Load)>,
+}
+
+impl State {
+    pub(super) fn new(name: &str, services: &Arc<Services>) -> Self {
+        Self {
+            name: name.to_owned(),
+            services: Arc::clone(services),
+            entities: FxHashMap::default(),
+            names: HashMap::new(),
+            effects: Effects::default(),
+            open: OpenBatch::new(1, services),
+            timers: BTreeSet::new(),
+            cached: VecDeque::new(),
+            next_tick: None,
+            loads: Vec::new(),
+        }
+    }
+
+    /// Runs an operation on a queue, if that still exists, and follows it up. Every change to a queue
+    /// goes through here.
+    pub(super) fn with_queue<T>(
+        &mut self,
+        id: EntityId,
+        operation: impl FnOnce(&mut Queue, &mut Effects) -> T,
+    ) -> Option<T> {
+        let entity = self.entities.get_mut(&id)?;
+        let result = operation(&mut entity.queue, &mut self.effects);
+
+        if entity.queue.is_dirty() && !std::mem::replace(&mut entity.is_in_batch, true) {
+            self.open.queues.push(id);
+        }
+        if entity.queue.is_cached() && entity.cache_visit.is_none() {
+            entity.cache_visit = Some(0);
+            self.cached.push_back(id);
+        }
+        self.loads.extend(entity.queue.next_load().map(|load| (id, load)));
+        let deadline = entity.queue.deadline();
+        if deadline != entity.timer {
+            std::mem::replace(&mut entity.timer, deadline).map(|old| self.timers.remove(&(old, id)));
+            self.timers.extend(deadline.map(|new| (new, id)));
+        }
+        let is_over = entity.has_outlived_its_use();
+
+        if !self.effects.dead.is_empty() {
+            self.keep_dead_letters(id);
+        }
+        if is_over {
+            self.delete(id);
+        }
+        Some(result)
+    }
+
+    fn keep_dead_letters(&mut self, source: EntityId) {
+        let dead = std::mem::take(&mut self.effects.dead);
+        let Some(target) = self.dead_letter_queue(source) else { return };
+        let chunks = pack_dead_letters(dead, &self.entities[&source].definition.name, &self.services.cache);
+        self.append(target, &chunks, false);
+    }
+
+    /// A ticket for everything so far. Its holder waits, so the commit becomes urgent.
+    pub(super) fn ticket(&mut self) -> Ticket {
+        self.effects.urgent = true;
+        Ticket(self.open.number - u64::from(self.open.is_empty()))
+    }
+
+    pub(super) fn errands(&mut self) -> Errands {
+        let is_large = self.open.charge.bytes() > self.services.backlog.limit() / 4;
+        let urgent = std::mem::take(&mut self.effects.urgent) || is_large;
+        let commit = Some(urgent).filter(|_| !self.open.is_empty() && Some(urgent) > self.open.announced);
+        self.open.announced = commit.or(self.open.announced);
+
+        let first_timer = self.timers.first().map(|(time, _)| *time);
+        let tick = first_timer.filter(|time| self.next_tick.is_none_or(|planned| *time < planned));
+        self.next_tick = tick.or(self.next_tick);
+
+        let (wakers, loads) = (std::mem::take(&mut self.effects.wakers), std::mem::take(&mut self.loads));
+        Errands { wakers, loads, commit, tick }
+    }
+
+    /// Evicts the queues that have not been read since the last visit, until the cache fits.
+    pub(super) fn trim_cache(&mut self) {
+        // Twice round: the first visit may only find that a queue was in use.
+        for _ in 0..2 * self.cached.len() {
+            if !self.services.cache.is_spent() {
+                break;
+            }
+            let Some(id) = self.cached.pop_front() else { break };
+            let Some(entity) = self.entities.get_mut(&id) else { continue };
+            let last_use = entity.queue.last_use();
+            if entity.cache_visit.replace(last_use) == Some(last_use) {
+                entity.queue.evict_all();
+            }
+            if entity.queue.is_cached() {
+                self.cached.push_back(id);
+            } else {
+                entity.cache_visit = None;
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Putting together a message that arrives in parts. A large one goes to disk as it comes.
+
+use amqp10_codec::{BodyCheck, DecodeError, DecodeErrorKind, MessageView};
+
+use crate::host::Upload;
+use crate::{Charge, Host, Refusal};
+
+/// A message larger than this keeps its body apart, in pieces of this size.
+const PIECE_BYTES: usize = 1 << 20;
+/// While the node is short of memory for unfinished messages, pieces are this small.
+const SMALL_PIECE_BYTES: usize = 16 << 10;
+
+/// A whole, valid message, ready for a [`Publication`](crate::Publication).
+#[derive(Debug)]
+pub struct Assembled<'a> {
+    pub(super) view: MessageView<'a>,
+    pub(super) upload: Option<Upload>,
+}
+
+impl<'a> Assembled<'a> {
+    /// Checks a message that came in one part.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Refusal> {
+        if bytes.is_empty() {
+            return Err(Refusal::Malformed("it has no sections".to_owned()));
+        }
+        Ok(Self { view: MessageView::parse(bytes).map_err(malformed)?, upload: None })
+    }
+
+    /// The message. That of a large one ends before its body.
+    pub fn view(&self) -> &MessageView<'a> {
+        &self.view
+    }
+}
+
+fn malformed(error: DecodeError) -> Refusal {
+    Refusal::Malformed(error.to_string())
+}
+
+/// The parts of a message so far. Dropping it discards them.
+#[derive(Debug)]
+pub struct Assembly {
+    host: Host,
+    /// What has not gone to disk: all of a small message, or the next piece of a large one.
+    buffer: Vec<u8>,
+    large: Option<Large>,
+    charge: Charge,
+}
+
+#[derive(Debug)]
+struct Large {
+    head: Vec<u8>,
+    check: BodyCheck,
+    upload: Option<Upload>,
+}
+
+impl Assembly {
+    /// An empty one, for a message to `host`.
+    pub fn new(host: &Host) -> Self {
+        Self { host: host.clone(), buffer: Vec::new(), large: None, charge: host.services().intake.charge(0) }
+    }
+
+    /// Adds the next part. After an error the assembly is of no further use.
+    pub fn feed(&mut self, part: &[u8]) -> Result<(), Refusal> {
+        self.buffer.extend_from_slice(part);
+        let is_short = self.host.services().intake.is_spent();
+        if self.buffer.len() >= if is_short { SMALL_PIECE_BYTES } else { PIECE_BYTES } {
+            self.spill()?;
+        }
+        self.charge.set(self.buffer.capacity() + self.large.as_ref().map_or(0, |large| large.head.len()));
+        let intake = &self.host.services().intake;
+        // Whoever holds little goes on: the shortage is not of its making.
+        if intake.is_overdrawn() && self.charge.bytes() > 2 * SMALL_PIECE_BYTES {
+            let limit = 2 * intake.limit();
+            return Err(Refusal::OverLimit(format!("unfinished messages take all their {limit} bytes of memory")));
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self) -> Result<(), Refusal> {
+        let large = match &mut self.large {
+            Some(large) => large,
+            None => {
+                let body = match MessageView::parse_head(&self.buffer) {
+                    Ok(head) => head.layout().end as usize,
+                    Err(error) if error.kind() != DecodeErrorKind::Truncated => return Err(malformed(error)),
+                    Err(_) if self.buffer.len() < PIECE_BYTES => return Ok(()),
+                    Err(_) => {
+                        let why = format!("the sections before a message's body may have {PIECE_BYTES} bytes");
+                        return Err(Refusal::OverLimit(why));
+                    }
+                };
+                let head = self.buffer.drain(..body).collect();
+                self.large.insert(Large { head, check: BodyCheck::new(), upload: Some(Upload::new(&self.host)) })
+            }
+        };
+        let piece = std::mem::take(&mut self.buffer);
+        large.check.feed(&piece).map_err(malformed)?;
+        if let Some(upload) = large.upload.as_mut().filter(|_| !piece.is_empty()) {
+            upload.add(piece);
+        }
+        Ok(())
+    }
+
+    /// The message, once its last part has been fed.
+    pub fn finish(&mut self) -> Result<Assembled<'_>, Refusal> {
+        if self.large.is_some() {
+            self.spill()?;
+        }
+        let Some(large) = &mut self.large else { return Assembled::parse(&self.buffer) };
+        large.check.finish().map_err(malformed)?;
+        Ok(Assembled { view: MessageView::locate(&large.head).map_err(malformed)?, upload: large.upload.take() })
+    }
+}

@@ -1,0 +1,98 @@
+//! How a message leaves a queue other than by being consumed. Each exit is counted.
+
+use std::sync::Arc;
+
+use super::Effects;
+use super::ledger::Ledger;
+use super::note::Note;
+use super::segment::{Segment, State};
+use crate::QueueSettings;
+use crate::store::chunk::Chunk;
+
+/// A consumer's description is cut to this many bytes.
+const DESCRIPTION_BYTES: usize = 4096;
+
+/// Why a message was dead-lettered.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum DeathReason {
+    /// A consumer asked for it.
+    Rejected,
+    /// It failed as often as the queue allows.
+    DeliveryLimit,
+    /// Its time ran out.
+    Expired,
+    /// It made room for a newer message.
+    LengthLimit,
+}
+
+impl DeathReason {
+    /// The word that the dead letter carries.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Rejected => "rejected",
+            Self::DeliveryLimit => "delivery-limit",
+            Self::Expired => "expired",
+            Self::LengthLimit => "length-limit",
+        }
+    }
+}
+
+/// Why a message was dead-lettered, with words for a person.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Death {
+    pub(crate) reason: DeathReason,
+    pub(crate) description: String,
+}
+
+impl Death {
+    /// A long description is cut short.
+    pub fn new(reason: DeathReason, description: &str) -> Self {
+        let description = description[..description.floor_char_boundary(DESCRIPTION_BYTES)].to_owned();
+        Self { reason, description }
+    }
+
+    pub(super) fn expired() -> Self {
+        Self::new(DeathReason::Expired, "its time to live ran out")
+    }
+}
+
+/// A message that has left its queue, and must join another within the same hold of the lock.
+#[derive(Debug)]
+pub(crate) struct DeadLetter {
+    pub(crate) chunk: Arc<Chunk>,
+    pub(crate) index: usize,
+    pub(crate) note: Note,
+    pub(crate) death: Death,
+}
+
+impl Ledger {
+    pub(super) fn bury(
+        &mut self,
+        segment: &mut Segment,
+        sequence: u64,
+        death: Death,
+        settings: &QueueSettings,
+        effects: &mut Effects,
+    ) {
+        let exits = if !settings.keeps_dead_letter(death.reason) {
+            match death.reason {
+                DeathReason::Rejected | DeathReason::DeliveryLimit => &mut self.counts.discarded,
+                DeathReason::Expired => &mut self.counts.expired,
+                DeathReason::LengthLimit => &mut self.counts.dropped,
+            }
+        } else if let Some(chunk) = segment.chunk.clone() {
+            let note = segment.note(sequence).cloned().unwrap_or_default();
+            effects.dead.push(DeadLetter { chunk, index: segment.index(sequence), note, death });
+            &mut self.counts.dead_lettered
+        } else {
+            // The verdict is stored now, and the alarm reads the chunk back to carry it out.
+            segment.amend(sequence, |note| note.doom = Some(Box::new(death)));
+            self.shift(segment, sequence, State::Parked);
+            self.set_alarm(segment, effects.now);
+            effects.urgent = true;
+            return;
+        };
+        *exits += 1;
+        self.shift(segment, sequence, State::Settled);
+    }
+}

@@ -1,0 +1,211 @@
+//! What a queue knows without reading a chunk: its counts, and where its messages may be.
+//!
+//! Invariant: every change of a slot's state goes through [`Ledger::shift`], so the counts are exact.
+
+use super::segment::{Segment, State};
+use crate::Timestamp;
+use crate::ranges::Ranges;
+use crate::store::encoding::{Put, Reader};
+
+/// Sequence numbers that a reader has yet to look at.
+pub(super) type Places = Ranges<256>;
+/// Sequence numbers that may have gone to a consumer.
+pub(super) type Reach = Ranges<8>;
+
+/// A queue's size, and how its messages have left it.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Messages ever stored. It equals `messages` plus every exit.
+    pub published: u64,
+    /// Messages in the queue, in any state.
+    pub messages: u64,
+    /// Their size.
+    pub bytes: u64,
+    /// Of those, the ones that consumers hold.
+    pub locked: u64,
+    /// Their size.
+    pub locked_bytes: u64,
+    /// Exits by a consumer's acceptance.
+    pub consumed: u64,
+    /// Exits to a dead-letter queue.
+    pub dead_lettered: u64,
+    /// Exits by expiry, with no dead letter.
+    pub expired: u64,
+    /// Exits by a length limit, with no dead letter.
+    pub dropped: u64,
+    /// Exits by rejection or the delivery limit, from a queue that keeps no dead letters.
+    pub discarded: u64,
+}
+
+impl Counts {
+    /// The ones that are stored, in their stored order.
+    fn stored(&mut self) -> [&mut u64; 8] {
+        let Self { published, messages, bytes, consumed, dead_lettered, expired, dropped, discarded, .. } = self;
+        [published, messages, bytes, consumed, dead_lettered, expired, dropped, discarded]
+    }
+}
+
+/// The messages of one priority.
+#[derive(Debug, Default)]
+pub(super) struct Lane {
+    pub(super) priority: u8,
+    pub(super) ready: u64,
+    pub(super) locked: u64,
+    /// Holds every ready message of the lane.
+    pub(super) places: Places,
+    /// What the next commit will record as perhaps delivered.
+    pub(super) reach: Reach,
+    /// What the commit under way records.
+    pub(super) reach_syncing: Reach,
+    /// What the disk records. Nothing durable is delivered from outside it.
+    pub(super) reach_stored: Reach,
+    /// What an earlier run may have delivered before it crashed.
+    pub(super) suspect: Reach,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    pub(super) counts: Counts,
+    /// Highest priority first.
+    pub(super) lanes: Vec<Lane>,
+    /// Holds every chunk that exists, so that reads start clear of tombstones.
+    pub(super) live: Ranges<16>,
+    /// The keys of the segments that have changes for the open batch.
+    pub(super) dirty_segments: Vec<u64>,
+    /// Whether the ledger itself has.
+    pub(super) dirty: bool,
+}
+
+impl Ledger {
+    /// Sequence numbers count from 1.
+    pub(super) fn next_sequence(&self) -> u64 {
+        self.counts.published + 1
+    }
+
+    pub(super) fn lane(&mut self, priority: u8) -> &mut Lane {
+        let at = self.lanes.partition_point(|lane| lane.priority > priority);
+        if self.lanes.get(at).is_none_or(|lane| lane.priority != priority) {
+            self.lanes.reserve_exact(1);
+            self.lanes.insert(at, Lane { priority, ..Lane::default() });
+        }
+        &mut self.lanes[at]
+    }
+
+    pub(super) fn ready(&self) -> u64 {
+        self.lanes.iter().map(|lane| lane.ready).sum()
+    }
+
+    /// Counts a new segment, all of whose messages are ready.
+    pub(super) fn admit(&mut self, segment: &mut Segment) {
+        for run in segment.slots.chunk_by(|one, next| one.lane == next.lane) {
+            let lane = self.lane(run[0].lane);
+            lane.ready += run.len() as u64;
+            lane.places.insert(segment.span());
+        }
+        self.counts.published += segment.slots.len() as u64;
+        self.counts.messages += segment.slots.len() as u64;
+        self.counts.bytes += segment.slots.iter().map(|slot| u64::from(slot.size)).sum::<u64>();
+        self.live.insert(segment.span());
+        self.touch(segment);
+    }
+
+    /// Puts the segment into the open batch.
+    pub(super) fn touch(&mut self, segment: &mut Segment) {
+        self.dirty = true;
+        if !std::mem::replace(&mut segment.dirty, true) {
+            self.dirty_segments.push(segment.key());
+        }
+    }
+
+    /// Has the segment looked at by `time`, if not earlier.
+    pub(super) fn set_alarm(&mut self, segment: &mut Segment, time: Timestamp) {
+        if segment.alarm.is_none_or(|alarm| time < alarm) {
+            segment.alarm = Some(time);
+            self.touch(segment);
+        }
+    }
+
+    pub(super) fn shift(&mut self, segment: &mut Segment, sequence: u64, to: State) {
+        let slot = segment.slot(sequence);
+        let (from, size) = (std::mem::replace(&mut slot.state, to), u64::from(slot.size));
+        let lane = self.lane(slot.lane);
+        match from {
+            State::Ready => lane.ready -= 1,
+            State::Locked => lane.locked -= 1,
+            State::Parked | State::Settled => {}
+        }
+        match to {
+            State::Ready => {
+                lane.ready += 1;
+                lane.places.insert(sequence..sequence + 1);
+            }
+            State::Locked => lane.locked += 1,
+            State::Parked | State::Settled => {}
+        }
+        if from == State::Locked {
+            segment.locked -= 1;
+            self.counts.locked -= 1;
+            self.counts.locked_bytes -= size;
+        }
+        match to {
+            State::Locked => {
+                segment.locked += 1;
+                self.counts.locked += 1;
+                self.counts.locked_bytes += size;
+                return;
+            }
+            State::Settled => {
+                segment.unsettled -= 1;
+                self.counts.messages -= 1;
+                self.counts.bytes -= size;
+                if segment.unsettled == 0 {
+                    self.forget(segment.span());
+                }
+            }
+            State::Ready | State::Parked => {}
+        }
+        self.touch(segment);
+    }
+
+    /// No chunk lies in `span`.
+    pub(super) fn forget(&mut self, span: std::ops::Range<u64>) {
+        self.lanes.iter_mut().for_each(|lane| lane.places.remove(span.clone()));
+        self.live.remove(span);
+    }
+
+    pub(super) fn encode(&mut self, out: &mut Vec<u8>) {
+        self.counts.stored().into_iter().for_each(|count| out.put(*count));
+        out.put_ranges(&self.live);
+        out.put(self.lanes.len() as u64);
+        for lane in &self.lanes {
+            out.put(lane.priority.into());
+            out.put(lane.ready + lane.locked);
+            out.put_ranges(&lane.reach);
+        }
+    }
+
+    pub(super) fn decode(reader: &mut Reader) -> Result<Self, crate::StoreError> {
+        let mut ledger = Self::default();
+        for count in ledger.counts.stored() {
+            *count = reader.number()?;
+        }
+        ledger.live = reader.ranges()?;
+        for _ in 0..reader.number::<u16>()? {
+            let (priority, ready) = (reader.number()?, reader.number()?);
+            let mut reach: Reach = reader.ranges()?;
+            reach.remove(ledger.next_sequence()..u64::MAX);
+            ledger.lanes.push(Lane {
+                priority,
+                ready,
+                locked: 0,
+                places: ledger.live.iter().filter(|_| ready > 0).collect(),
+                reach_syncing: reach.clone(),
+                reach_stored: reach.clone(),
+                suspect: reach.clone(),
+                reach,
+            });
+        }
+        Ok(ledger)
+    }
+}

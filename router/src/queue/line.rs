@@ -1,0 +1,224 @@
+//! A queue's consumers, and whose turn it is.
+//!
+//! Consumers pull. Those that found nothing wait in a line; new messages are shared out along it as
+//! quotas, so that the quickest to answer its wake-up cannot take them all.
+//!
+//! Invariant: `allotted` is the sum of the quotas, and whoever has a quota has been woken.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
+use std::task::Waker;
+
+use rustc_hash::FxHashMap;
+
+use super::ledger::{Lane, Places};
+use crate::Timestamp;
+
+/// A consumer is kept from this many messages that it turned down. Beyond, the oldest may come again.
+const MOST_SKIPPED: usize = 65_536;
+
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+pub(crate) struct ConsumerId(u32);
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+enum Waiting {
+    No,
+    InLine,
+    /// For a load or a commit.
+    OnDisk,
+}
+
+/// Whether the consumer is being given a message alone, to see if that message is what kills consumers.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum Trial {
+    None,
+    Running { sequence: u64, until: Timestamp },
+    /// It let a trial run out: it settles in batches, and would stall on every one.
+    Exempt,
+}
+
+#[derive(Debug)]
+pub(super) struct Reader {
+    pub(super) waker: Waker,
+    waiting: Waiting,
+    /// Its credit, when it last asked.
+    appetite: u64,
+    quota: u64,
+    pub(super) held: u32,
+    /// Holds every message that it has locked.
+    pub(super) held_span: Range<u64>,
+    pub(super) trial: Trial,
+    /// It was given no more because of what it holds, and is woken when it settles something.
+    pub(super) is_held_back: bool,
+    skipped: BTreeSet<u64>,
+    /// For each lane in which it has passed over a message: what it has yet to look at.
+    unseen: Vec<(u8, Places)>,
+}
+
+impl Reader {
+    /// The first run at or after `from` in which the lane may have something for this consumer.
+    pub(super) fn candidates(&self, lane: &Lane, from: u64) -> Option<Range<u64>> {
+        match self.unseen.iter().find(|(priority, _)| *priority == lane.priority) {
+            _ if lane.ready == 0 => None,
+            Some((_, unseen)) => lane.places.common_run(unseen, from),
+            None => lane.places.run_from(from),
+        }
+    }
+
+    /// It wants nothing in the lane before `sequence`. If it `refused` a message there, others still may.
+    pub(super) fn seen_until(&mut self, priority: u8, sequence: u64, refused: bool) {
+        if refused && self.unseen.iter().all(|(lane, _)| *lane != priority) {
+            self.unseen.push((priority, Places::everything()));
+        }
+        self.unseen_in(priority).for_each(|unseen| unseen.remove(0..sequence));
+    }
+
+    fn unseen_in(&mut self, priority: u8) -> impl Iterator<Item = &mut Places> {
+        self.unseen.iter_mut().filter(move |(lane, _)| *lane == priority).map(|(_, unseen)| unseen)
+    }
+
+    pub(super) fn skip(&mut self, sequence: u64) {
+        self.skipped.insert(sequence);
+        if self.skipped.len() > MOST_SKIPPED {
+            self.skipped.pop_first();
+        }
+    }
+
+    pub(super) fn has_skipped(&self, sequence: u64) -> bool {
+        self.skipped.contains(&sequence)
+    }
+
+    pub(super) fn hold(&mut self, sequence: u64) {
+        let span = &self.held_span;
+        self.held_span = match self.held {
+            0 => sequence..sequence + 1,
+            _ => span.start.min(sequence)..span.end.max(sequence + 1),
+        };
+        self.held += 1;
+    }
+
+    pub(super) fn let_go(&mut self, released: u64, wakers: &mut Vec<Waker>) {
+        self.held -= 1;
+        if matches!(self.trial, Trial::Running { sequence, .. } if sequence == released) {
+            self.trial = Trial::None;
+        }
+        if std::mem::take(&mut self.is_held_back) {
+            wakers.push(self.waker.clone());
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Line {
+    pub(super) readers: FxHashMap<ConsumerId, Reader>,
+    in_line: VecDeque<ConsumerId>,
+    on_disk: Vec<ConsumerId>,
+    allotted: u64,
+    last_id: u32,
+}
+
+impl Line {
+    pub(super) fn join(&mut self, waker: Waker) -> ConsumerId {
+        // Ends, since far fewer consumers fit in memory than there are ids.
+        let id = loop {
+            self.last_id = self.last_id.wrapping_add(1);
+            if !self.readers.contains_key(&ConsumerId(self.last_id)) {
+                break ConsumerId(self.last_id);
+            }
+        };
+        let reader = Reader {
+            waker,
+            waiting: Waiting::No,
+            appetite: 0,
+            quota: 0,
+            held: 0,
+            held_span: 0..0,
+            trial: Trial::None,
+            is_held_back: false,
+            skipped: BTreeSet::new(),
+            unseen: Vec::new(),
+        };
+        self.readers.insert(id, reader);
+        id
+    }
+
+    /// Takes the consumer out of any wait, and gives up its quota. Returns how many it may have now.
+    pub(super) fn step_out(&mut self, id: ConsumerId, available: u64) -> u64 {
+        let Some(reader) = self.readers.get_mut(&id) else { return 0 };
+        match std::mem::replace(&mut reader.waiting, Waiting::No) {
+            Waiting::No => {}
+            Waiting::InLine => self.in_line.retain(|other| *other != id),
+            Waiting::OnDisk => self.on_disk.retain(|other| *other != id),
+        }
+        let quota = std::mem::take(&mut reader.quota);
+        self.allotted -= quota;
+        if self.allotted == 0 { u64::MAX } else { quota.max(available.saturating_sub(self.allotted)) }
+    }
+
+    /// Where the consumer stands in the line, counted from the back.
+    pub(super) fn place(&self, id: ConsumerId) -> Option<usize> {
+        let reader = self.readers.get(&id)?;
+        (reader.waiting == Waiting::InLine).then(|| self.in_line.iter().rev().position(|other| *other == id))?
+    }
+
+    /// Joins the line, with `behind` others after it.
+    pub(super) fn wait_in_line(&mut self, id: ConsumerId, appetite: u64, behind: usize) {
+        if let Some(reader) = self.readers.get_mut(&id) {
+            (reader.waiting, reader.appetite) = (Waiting::InLine, appetite);
+            self.in_line.insert(self.in_line.len().saturating_sub(behind), id);
+        }
+    }
+
+    pub(super) fn wait_on_disk(&mut self, id: ConsumerId) {
+        if let Some(reader) = self.readers.get_mut(&id) {
+            reader.waiting = Waiting::OnDisk;
+            self.on_disk.push(id);
+        }
+    }
+
+    /// A load or a commit has finished.
+    pub(super) fn disk_answered(&mut self, wakers: &mut Vec<Waker>) {
+        for id in self.on_disk.drain(..) {
+            if let Some(reader) = self.readers.get_mut(&id) {
+                reader.waiting = Waiting::No;
+                wakers.push(reader.waker.clone());
+            }
+        }
+    }
+
+    /// Shares out the `available` messages before `end` that nobody has a quota for.
+    pub(super) fn allot(&mut self, available: u64, lanes: &[Lane], end: u64, wakers: &mut Vec<Waker>) {
+        let mut spare = available.saturating_sub(self.allotted);
+        let mut at = 0;
+        while spare > 0
+            && let Some(reader) = self.in_line.get(at).and_then(|id| self.readers.get_mut(id))
+        {
+            if !lanes.iter().any(|lane| reader.candidates(lane, 0).is_some_and(|run| run.start < end)) {
+                at += 1;
+                continue;
+            }
+            reader.quota = spare.div_ceil((self.in_line.len() - at) as u64).min(reader.appetite);
+            reader.waiting = Waiting::No;
+            spare -= reader.quota;
+            self.allotted += reader.quota;
+            wakers.push(reader.waker.clone());
+            self.in_line.remove(at);
+        }
+    }
+
+    /// Messages are ready again, perhaps behind where some consumers have looked.
+    pub(super) fn returned(&mut self, priority: u8, span: Range<u64>) {
+        for reader in self.readers.values_mut() {
+            reader.unseen_in(priority).for_each(|unseen| unseen.insert(span.clone()));
+        }
+    }
+
+    /// Nothing lies in `span`, in one lane or in any.
+    pub(super) fn forget(&mut self, priority: Option<u8>, span: &Range<u64>) {
+        for (lane, unseen) in self.readers.values_mut().flat_map(|reader| &mut reader.unseen) {
+            if priority.is_none_or(|priority| priority == *lane) {
+                unseen.remove(span.clone());
+            }
+        }
+    }
+}

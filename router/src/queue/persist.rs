@@ -1,0 +1,161 @@
+//! A queue's part in each commit, and its return from the last one.
+
+use super::ledger::Ledger;
+use super::segment::{Segment, State, Stored};
+use super::{Effects, Queue};
+use crate::store::batch::Batch;
+use crate::store::encoding::{Put, Reader};
+use crate::store::keys::Kind;
+use crate::store::load::AlarmKey;
+use crate::time::earliest;
+use crate::{StoreError, Timestamp};
+
+/// What becomes true when the commit under way is done.
+#[derive(Debug, Default)]
+pub(super) struct Syncing {
+    end: u64,
+    segments: Vec<u64>,
+    first_alarm: Option<AlarmKey>,
+}
+
+impl Queue {
+    /// Whether the queue has changes for the open batch.
+    pub(crate) fn is_dirty(&self) -> bool {
+        self.ledger.dirty
+    }
+
+    /// Adds the changes since the last commit to `batch`. `committed` must follow before the next call.
+    pub(crate) fn collect(&mut self, batch: &mut Batch) {
+        self.collect_segments(batch);
+        self.ledger.dirty = false;
+        self.syncing.end = self.ledger.next_sequence();
+        let oldest = self.ledger.live.first().unwrap_or(self.syncing.end);
+        for lane in &mut self.ledger.lanes {
+            lane.suspect.remove(0..oldest);
+            lane.reach.remove(0..oldest);
+            lane.reach_syncing.clone_from(&lane.reach);
+        }
+        let alarm = earliest(earliest(self.next_alarm, self.loads.alarms_from()), self.syncing.first_alarm);
+        let mut summary = Vec::with_capacity(64);
+        summary.put_option(alarm.map(|(time, _)| time.0));
+        self.ledger.encode(&mut summary);
+        batch.put(Kind::Summary.of(self.id), summary);
+    }
+
+    fn collect_segments(&mut self, batch: &mut Batch) {
+        self.syncing.segments = std::mem::take(&mut self.ledger.dirty_segments);
+        for key in &self.syncing.segments {
+            if let Some(segment) = self.segments.0.get_mut(key) {
+                let before = segment.stored.alarm;
+                segment.collect(self.id, self.settings.plain_lane(), batch);
+                let new_alarm = segment.stored.alarm.filter(|_| segment.stored.alarm != before);
+                self.syncing.first_alarm = earliest(self.syncing.first_alarm, new_alarm.map(|time| (time, *key)));
+            }
+        }
+    }
+
+    pub(crate) fn committed(&mut self, effects: &mut Effects) {
+        let Syncing { end, segments, first_alarm } = std::mem::take(&mut self.syncing);
+        let first_new = std::mem::replace(&mut self.stored_end, end);
+        self.visible_end = self.visible_end.max(end);
+        self.next_alarm = earliest(self.next_alarm, first_alarm);
+        self.ledger.lanes.iter_mut().for_each(|lane| lane.reach_stored.clone_from(&lane.reach_syncing));
+        // Finished segments go first. Then, if the queue is still too large, the newest: the head stays.
+        for &key in &segments {
+            let Some(segment) = self.segments.0.get_mut(&key) else { continue };
+            segment.syncing = false;
+            if segment.unsettled == 0 || segment.chunk.is_none() {
+                self.evict(key);
+            }
+        }
+        for &key in segments.iter().rev().filter(|key| **key >= first_new) {
+            if self.is_over_share() {
+                self.evict(key);
+            }
+        }
+        if self.segments.0.is_empty() {
+            self.cached = 0;
+        }
+        self.line.disk_answered(&mut effects.wakers);
+        self.allot(effects);
+    }
+
+    /// Takes on the state that an earlier run stored.
+    pub(crate) fn recover(&mut self, summary: &[u8], effects: &mut Effects) -> Result<(), StoreError> {
+        let mut reader = Reader::new(summary, "queue summary");
+        self.next_alarm = reader.option()?.map(|time| (Timestamp(time), 0));
+        self.ledger = Ledger::decode(&mut reader)?;
+        self.stored_end = self.ledger.next_sequence();
+        self.visible_end = self.stored_end;
+        // Messages that were locked count towards the length limit again.
+        self.enforce_length(effects);
+        Ok(())
+    }
+
+    /// Adds the deletion of everything that the queue has stored to `batch`.
+    pub(crate) fn destroy(mut self, batch: &mut Batch) {
+        let mut elsewhere = self.ledger.counts.messages;
+        for segment in self.segments.0.values_mut() {
+            elsewhere -= u64::from(std::mem::take(&mut segment.unsettled));
+            segment.collect(self.id, self.settings.plain_lane(), batch);
+        }
+        batch.delete(Kind::Summary.of(self.id));
+        // Range tombstones slow every later read, so a small queue does without.
+        if elsewhere > 0 {
+            Kind::OF_A_QUEUE.iter().for_each(|kind| batch.delete_range(kind.of(self.id)..kind.of(self.id + 1)));
+            batch.release_all(self.id);
+        }
+    }
+}
+
+impl Segment {
+    /// Adds the difference between the disk and memory to `batch`.
+    fn collect(&mut self, queue: u64, plain_lane: u8, batch: &mut Batch) {
+        let (key, exists) = (self.key(), self.unsettled > 0);
+        let marks = exists.then(|| self.marks()).flatten();
+        let before = self.stored;
+        self.stored = Stored { chunk: exists, marks: marks.is_some(), alarm: self.alarm.filter(|_| exists) };
+        (self.dirty, self.syncing) = (false, true);
+
+        if before.chunk != exists {
+            self.collect_chunk(queue, plain_lane, batch);
+        }
+        match marks {
+            Some(marks) => batch.put(Kind::Marks.of(queue).and(key), marks),
+            None if before.marks => batch.delete(Kind::Marks.of(queue).and(key)),
+            None => {}
+        }
+        if before.alarm != self.stored.alarm {
+            let alarm_key = |time: Timestamp| Kind::Alarm.of(queue).and(time.0).and(key);
+            before.alarm.into_iter().for_each(|time| batch.delete(alarm_key(time)));
+            self.stored.alarm.into_iter().for_each(|time| batch.put(alarm_key(time), Vec::new()));
+        }
+        let (first, slots) = (self.first, &self.slots);
+        self.notes.retain(|&sequence, note| {
+            let is_live = exists && slots[(sequence - first) as usize].state != State::Settled;
+            if !is_live {
+                batch.delete(Kind::Note.of(queue).and(sequence));
+            } else if std::mem::take(&mut note.dirty) {
+                batch.put(Kind::Note.of(queue).and(sequence), note.encode());
+            }
+            is_live
+        });
+    }
+
+    /// Writes or deletes the chunk, with its index entries and its hold on a blob.
+    fn collect_chunk(&self, queue: u64, plain_lane: u8, batch: &mut Batch) {
+        let key = self.key();
+        let indexed = self.lanes().into_iter().filter(|lane| *lane != plain_lane);
+        let index = indexed.map(|lane| Kind::Priority.of(queue).and(lane.into()).and(key));
+        if self.stored.chunk {
+            let chunk = self.chunk.clone().expect("a chunk is not evicted before it is stored");
+            batch.put_chunk(Kind::Chunk.of(queue).and(key), chunk);
+            index.for_each(|entry| batch.put(entry, Vec::new()));
+            self.blob.into_iter().for_each(|blob| batch.hold(queue, key, blob));
+        } else {
+            batch.delete(Kind::Chunk.of(queue).and(key));
+            index.for_each(|entry| batch.delete(entry));
+            self.blob.into_iter().for_each(|blob| batch.release(queue, key, blob));
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Which of a queue's segments are in memory: loading, reading ahead and evicting.
+
+use std::collections::VecDeque;
+use std::collections::btree_map::Entry;
+use std::ops::Range;
+
+use super::segment::Segment;
+use super::{Effects, Queue};
+use crate::store::load::{AlarmKey, Load, Loaded};
+use crate::time::earliest;
+use crate::{StoreError, Timestamp};
+
+/// The next load starts when fewer segments than this lie ahead of a consumer.
+const SEGMENTS_AHEAD: usize = 12;
+/// One queue may have this part of the cache: a quarter.
+const CACHE_PARTS: usize = 4;
+
+/// The reads that a queue is waiting for. It has one running at a time, and at most one waiting
+/// for each consumer, for its alarms and for its length limit.
+#[derive(Debug, Default)]
+pub(super) struct Loads {
+    waiting: VecDeque<Load>,
+    running: Option<Load>,
+    /// Segments that left memory during the running load, which may have read an older state of them.
+    outdated: Vec<u64>,
+}
+
+impl Loads {
+    /// Where the reading of alarms starts, if it is under way.
+    pub(super) fn alarms_from(&self) -> Option<AlarmKey> {
+        self.running.iter().chain(&self.waiting).find_map(|load| match load {
+            Load::Alarms { from, .. } => Some(*from),
+            Load::Span { .. } => None,
+        })
+    }
+
+    pub(super) fn has_alarms(&self) -> bool {
+        self.alarms_from().is_some()
+    }
+
+    pub(super) fn request_alarms(&mut self, from: AlarmKey, until: Timestamp) {
+        self.waiting.push_back(Load::Alarms { from, until });
+    }
+}
+
+impl Queue {
+    /// Asks for chunks that are not in memory, and so are stored.
+    pub(super) fn request_span(&mut self, span: Range<u64>, lane: u8) {
+        let span = span.start..span.end.min(self.stored_end);
+        let priority = (lane != self.settings.plain_lane()).then_some(lane);
+        let is_same = |load: &Load| match load {
+            Load::Span { span: other, priority: lane } => other.start == span.start && *lane == priority,
+            Load::Alarms { .. } => false,
+        };
+        if !self.loads.running.iter().chain(&self.loads.waiting).any(is_same) {
+            self.loads.waiting.push_back(Load::Span { span, priority });
+        }
+    }
+
+    /// Starts the read that a consumer at `from` will soon need.
+    pub(super) fn read_ahead(&mut self, lane: usize, mut from: u64) {
+        if self.loads.running.is_some() || !self.loads.waiting.is_empty() {
+            return;
+        }
+        let lane = &self.ledger.lanes[lane];
+        for _ in 0..SEGMENTS_AHEAD {
+            let Some(run) = lane.places.run_from(from).filter(|run| run.start < self.stored_end) else { return };
+            match self.segments.holding(run.start) {
+                Some(segment) => from = segment.span().end,
+                None => return self.request_span(run, lane.priority),
+            }
+        }
+    }
+
+    pub(crate) fn next_load(&mut self) -> Option<Load> {
+        if self.loads.running.is_some() {
+            return None;
+        }
+        self.loads.running = self.loads.waiting.pop_front();
+        self.loads.running.clone()
+    }
+
+    /// Takes in the result of the running load.
+    pub(crate) fn install(&mut self, loaded: Loaded, effects: &mut Effects) -> Result<(), StoreError> {
+        self.tick += 1;
+        let Some(load) = self.loads.running.take() else { return Ok(()) };
+        let outdated = std::mem::take(&mut self.loads.outdated);
+        match &load {
+            Load::Span { span, priority } => self.forget_gaps(span, *priority, &loaded),
+            Load::Alarms { .. } => self.next_alarm = earliest(self.next_alarm, loaded.next_alarm),
+        }
+        for stored in loaded.chunks {
+            let key = stored.span().end - 1;
+            if outdated.contains(&key) {
+                if let Load::Alarms { from, .. } = load {
+                    self.next_alarm = earliest(self.next_alarm, Some(from));
+                }
+                continue;
+            }
+            let segment = match self.segments.0.entry(key) {
+                Entry::Occupied(resident) => resident.into_mut(),
+                Entry::Vacant(place) => {
+                    let mut segment = Segment::new(stored.first, stored.chunk.clone(), &self.settings, &self.cache);
+                    segment.restore(stored.marks.as_deref(), &stored.notes)?;
+                    place.insert(segment)
+                }
+            };
+            segment.chunk.get_or_insert(stored.chunk);
+            segment.used = self.tick;
+            self.cached += segment.memory();
+            match segment.alarm {
+                Some(alarm) if alarm <= effects.now => self.review(key, effects),
+                // The clock may have been set back since the load began.
+                later => self.next_alarm = earliest(self.next_alarm, later.map(|alarm| (alarm, key))),
+            }
+        }
+        self.enforce_length(effects);
+        self.stay_within_share();
+        self.line.disk_answered(&mut effects.wakers);
+        self.allot(effects);
+        Ok(())
+    }
+
+    /// What a load passed over holds nothing for the lane, or for anybody.
+    fn forget_gaps(&mut self, span: &Range<u64>, priority: Option<u8>, loaded: &Loaded) {
+        let end = (!loaded.cut_short).then_some(span.end..span.end);
+        let mut from = span.start;
+        for found in loaded.chunks.iter().map(|stored| stored.span()).chain(end) {
+            let gap = from..found.start.min(span.end);
+            from = found.end;
+            if !gap.is_empty() {
+                self.line.forget(priority, &gap);
+                match priority {
+                    Some(priority) => self.ledger.lane(priority).places.remove(gap),
+                    None => self.ledger.forget(gap),
+                }
+            }
+        }
+    }
+
+    pub(crate) fn is_cached(&self) -> bool {
+        self.cached > 0
+    }
+
+    /// A number that changes whenever the queue is read.
+    pub(crate) fn last_use(&self) -> u64 {
+        self.tick
+    }
+
+    pub(super) fn is_over_share(&self) -> bool {
+        self.cached > self.cache.limit() / CACHE_PARTS
+    }
+
+    /// Evicts what was read longest ago.
+    fn stay_within_share(&mut self) {
+        if !self.is_over_share() {
+            return;
+        }
+        let mut by_age: Vec<(u64, u64)> = self.segments.0.iter().map(|(key, it)| (it.used, *key)).collect();
+        by_age.sort_unstable();
+        self.cached = self.segments.0.values().map(Segment::memory).sum();
+        // Down to half, so that this sort is rare.
+        for (used, key) in by_age {
+            if used == self.tick || self.cached <= self.cache.limit() / CACHE_PARTS / 2 {
+                break;
+            }
+            self.evict(key);
+        }
+    }
+
+    pub(crate) fn evict_all(&mut self) {
+        let keys: Vec<u64> = self.segments.0.keys().copied().collect();
+        keys.into_iter().for_each(|key| self.evict(key));
+        self.cached = self.segments.0.values().map(Segment::memory).sum();
+    }
+
+    /// Gives up as much of a segment as can be read back.
+    pub(super) fn evict(&mut self, key: u64) {
+        let Some(segment) = self.segments.0.get_mut(&key) else { return };
+        let before = segment.memory();
+        let after = if segment.is_clean() && segment.locked == 0 {
+            self.segments.0.remove(&key);
+            if self.loads.running.is_some() {
+                self.loads.outdated.push(key);
+            }
+            0
+        } else {
+            if key < self.stored_end {
+                segment.chunk = None;
+            }
+            segment.memory()
+        };
+        self.cached = self.cached.saturating_sub(before - after);
+    }
+}

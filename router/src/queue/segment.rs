@@ -1,0 +1,209 @@
+//! The state of one chunk's messages in one queue, while it is in memory.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::line::ConsumerId;
+use super::note::Note;
+use crate::store::blob::Blob;
+use crate::store::chunk::Chunk;
+use crate::store::encoding::{Put, Reader};
+use crate::{Budget, Charge, QueueSettings, StoreError, Timestamp};
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum State {
+    Ready,
+    /// With a consumer. Locks are never stored: on disk this is `Ready`.
+    Locked,
+    /// Out of the line until an alarm or a request brings it back.
+    Parked,
+    Settled,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slot {
+    pub(super) state: State,
+    pub(super) lane: u8,
+    /// A consumer has had it, and gave it back.
+    pub(super) acquired: bool,
+    pub(super) size: u32,
+    pub(super) holder: ConsumerId,
+    /// Tells this lock from earlier ones on the same message.
+    pub(super) serial: u32,
+}
+
+/// What the disk holds of a segment, once the open batch is committed.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Stored {
+    pub(super) chunk: bool,
+    pub(super) marks: bool,
+    pub(super) alarm: Option<Timestamp>,
+}
+
+#[derive(Debug)]
+pub(super) struct Segment {
+    pub(super) first: u64,
+    /// Absent when it was evicted while the slots had to stay.
+    pub(super) chunk: Option<Arc<Chunk>>,
+    pub(super) blob: Option<Blob>,
+    pub(super) slots: Vec<Slot>,
+    /// By sequence number. A note stays, unread, until the batch that deletes it is collected.
+    pub(super) notes: BTreeMap<u64, Note>,
+    pub(super) unsettled: u32,
+    pub(super) locked: u32,
+    /// When the segment must next be looked at, for an expiry or a parked message.
+    pub(super) alarm: Option<Timestamp>,
+    /// Some message in it expires.
+    pub(super) mortal: bool,
+    /// It was offered to consumers without waiting for the sync.
+    pub(super) volatile: bool,
+    pub(super) stored: Stored,
+    /// It has changes for the open batch.
+    pub(super) dirty: bool,
+    /// It has changes in the batch that is being written.
+    pub(super) syncing: bool,
+    /// The queue's tick when it was last read.
+    pub(super) used: u64,
+    charge: Charge,
+}
+
+impl Segment {
+    pub(super) fn new(first: u64, chunk: Arc<Chunk>, settings: &QueueSettings, cache: &Arc<Budget>) -> Self {
+        let slots: Vec<Slot> = (chunk.entries().iter())
+            .map(|entry| Slot {
+                state: State::Ready,
+                lane: settings.lane(entry.priority),
+                acquired: false,
+                size: entry.size,
+                holder: ConsumerId::default(),
+                serial: 0,
+            })
+            .collect();
+        Self {
+            first,
+            blob: chunk.blob(),
+            notes: BTreeMap::new(),
+            unsettled: slots.len() as u32,
+            locked: 0,
+            alarm: None,
+            mortal: chunk.first_expiry().is_some() || settings.ttl.is_some(),
+            volatile: false,
+            stored: Stored::default(),
+            dirty: false,
+            syncing: false,
+            used: 0,
+            // Twice its size, since the nodes of the queue's tree are half empty.
+            charge: cache.charge(2 * size_of::<Self>() + size_of_val(&*slots)),
+            chunk: Some(chunk),
+            slots,
+        }
+    }
+
+    pub(super) fn span(&self) -> Range<u64> {
+        self.first..self.first + self.slots.len() as u64
+    }
+
+    /// The last sequence number, which names the chunk.
+    pub(super) fn key(&self) -> u64 {
+        self.span().end - 1
+    }
+
+    pub(super) fn index(&self, sequence: u64) -> usize {
+        (sequence - self.first) as usize
+    }
+
+    pub(super) fn slot(&mut self, sequence: u64) -> &mut Slot {
+        let index = self.index(sequence);
+        &mut self.slots[index]
+    }
+
+    pub(super) fn note(&self, sequence: u64) -> Option<&Note> {
+        self.notes.get(&sequence)
+    }
+
+    /// Changes a message's note, and counts the memory that it then takes.
+    pub(super) fn amend(&mut self, sequence: u64, change: impl FnOnce(&mut Note)) {
+        let before = self.note(sequence).map_or(0, Note::memory);
+        let note = self.notes.entry(sequence).or_default();
+        change(note);
+        note.dirty = true;
+        self.charge.set(self.charge.bytes() + note.memory() - before);
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.charge.bytes() + self.chunk.as_ref().map_or(0, |chunk| chunk.memory())
+    }
+
+    /// Whether the disk has all that memory has.
+    pub(super) fn is_clean(&self) -> bool {
+        !self.dirty && !self.syncing
+    }
+
+    /// Each lane that has, or had, a message here.
+    pub(super) fn lanes(&self) -> Vec<u8> {
+        let mut lanes: Vec<u8> = self.slots.chunk_by(|a, b| a.lane == b.lane).map(|run| run[0].lane).collect();
+        lanes.sort_unstable();
+        lanes.dedup();
+        lanes
+    }
+
+    /// The stored form of the alarm and the slots, or none if they are as the chunk was written.
+    pub(super) fn marks(&self) -> Option<Vec<u8>> {
+        let bitmaps = [
+            self.bitmap(|slot| slot.state == State::Settled),
+            self.bitmap(|slot| slot.state == State::Parked),
+            self.bitmap(|slot| slot.acquired),
+        ];
+        (self.alarm.is_some() || bitmaps.iter().any(|bitmap| !bitmap.is_empty())).then(|| {
+            let mut marks = Vec::new();
+            marks.put_option(self.alarm.map(|alarm| alarm.0));
+            bitmaps.iter().for_each(|bitmap| marks.put_bytes(bitmap));
+            marks
+        })
+    }
+
+    fn bitmap(&self, is_set: impl Fn(&Slot) -> bool) -> Vec<u8> {
+        let byte = |slots: &[Slot]| slots.iter().rev().fold(0, |byte, slot| byte << 1 | u8::from(is_set(slot)));
+        let mut bitmap: Vec<u8> = self.slots.chunks(8).map(byte).collect();
+        bitmap.truncate(bitmap.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+        bitmap
+    }
+
+    /// Takes on what the disk holds beside the chunk.
+    pub(super) fn restore(&mut self, marks: Option<&[u8]>, notes: &[(u64, Vec<u8>)]) -> Result<(), StoreError> {
+        if let Some(marks) = marks {
+            let mut reader = Reader::new(marks, "marks");
+            self.alarm = reader.option()?.map(Timestamp);
+            let [settled, parked, acquired] = [reader.bytes()?, reader.bytes()?, reader.bytes()?];
+            for (index, slot) in self.slots.iter_mut().enumerate() {
+                let is_set = |bitmap: &[u8]| bitmap.get(index / 8).is_some_and(|byte| byte >> (index % 8) & 1 == 1);
+                slot.acquired = is_set(acquired);
+                if is_set(settled) {
+                    slot.state = State::Settled;
+                    self.unsettled -= 1;
+                } else if is_set(parked) {
+                    slot.state = State::Parked;
+                }
+            }
+        }
+        for (sequence, bytes) in notes {
+            let note = Note::decode(bytes)?;
+            self.charge.set(self.charge.bytes() + note.memory());
+            self.notes.insert(*sequence, note);
+        }
+        self.stored = Stored { chunk: true, marks: marks.is_some(), alarm: self.alarm };
+        Ok(())
+    }
+}
+
+/// A queue's segments that are in memory, by key.
+#[derive(Debug, Default)]
+pub(super) struct Segments(pub(super) BTreeMap<u64, Segment>);
+
+impl Segments {
+    pub(super) fn holding(&mut self, sequence: u64) -> Option<&mut Segment> {
+        let (_, segment) = self.0.range_mut(sequence..).next()?;
+        (segment.first <= sequence).then_some(segment)
+    }
+}

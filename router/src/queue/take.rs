@@ -1,0 +1,261 @@
+//! Handing messages to a consumer: highest priority first, and in order within a priority.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::line::{ConsumerId, Trial};
+use super::segment::State;
+use super::{Death, Effects, Lock, Queue, STEPS_PER_HOLD};
+use crate::Delivery;
+use crate::time::earliest;
+
+/// The most unsettled messages that one consumer may hold.
+const MOST_HELD: u32 = 250_000;
+/// The most that it may hold while locks, which cannot be evicted, have overrun the cache.
+const MOST_HELD_UNDER_PRESSURE: u32 = 256;
+/// The reach is never recorded further ahead of a consumer than this.
+const MOST_REACH_AHEAD: u64 = 32_768;
+/// A message that has been lost with this many connections is next given out alone.
+const LOSSES_BEFORE_TRIAL: u32 = 2;
+const TRIAL: Duration = Duration::from_secs(1);
+
+/// What a consumer can accept.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Want {
+    /// How many messages it has asked for in all.
+    pub credit: u32,
+    /// How many of them it has room for now.
+    pub messages: u32,
+    /// No message is added once this many bytes are taken.
+    pub bytes: usize,
+    /// It must learn that nothing is left, so it does not stand back for others.
+    pub drain: bool,
+}
+
+/// Why a take gave no more.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Supply {
+    /// The consumer has what it had room for. It should ask again when it has more.
+    Satisfied,
+    /// There may be more in a moment. The consumer will be woken.
+    Loading,
+    /// There is nothing for it. It will be woken when there is.
+    Empty,
+}
+
+enum Stop {
+    Full,
+    /// The rest is for other consumers.
+    HadItsShare,
+    /// It must settle something first.
+    HoldsEnough,
+    OutOfSteps,
+    NeedsChunk(Range<u64>),
+    NeedsReach(u64),
+}
+
+/// What is left of one take.
+struct Turn<'a> {
+    consumer: ConsumerId,
+    want: Want,
+    share: u64,
+    steps: usize,
+    most_held: u32,
+    taken: &'a mut Vec<Delivery>,
+}
+
+impl Queue {
+    pub(crate) fn take(
+        &mut self,
+        consumer: ConsumerId,
+        want: Want,
+        taken: &mut Vec<Delivery>,
+        effects: &mut Effects,
+    ) -> Supply {
+        self.tick += 1;
+        let within_length = self.enforce_length(effects);
+        let place = self.line.place(consumer);
+        let share = self.line.step_out(consumer, self.available());
+        let mut turn = Turn {
+            consumer,
+            want,
+            share: if want.drain { u64::MAX } else { share },
+            steps: STEPS_PER_HOLD,
+            most_held: if self.cache.is_overdrawn() { MOST_HELD_UNDER_PRESSURE } else { MOST_HELD },
+            taken,
+        };
+        let supply = if want.messages == 0 {
+            Supply::Satisfied
+        } else if within_length {
+            self.take_turn(&mut turn, place, effects)
+        } else {
+            // The oldest are still to be dropped, and must not be delivered meanwhile.
+            self.line.wait_on_disk(consumer);
+            Supply::Loading
+        };
+        self.allot(effects);
+        supply
+    }
+
+    fn take_turn(&mut self, turn: &mut Turn, place: Option<usize>, effects: &mut Effects) -> Supply {
+        let credit = turn.want.credit;
+        let stop = (0..self.ledger.lanes.len()).try_for_each(|lane| {
+            let before = turn.want.credit;
+            let stop = self.take_from_lane(lane, turn, effects).map_break(|stop| (lane, stop));
+            if let Some(last) = turn.taken.last().filter(|_| turn.want.credit < before) {
+                let next = last.lock().sequence + 1;
+                self.extend_reach(lane, next, turn.want.credit);
+                self.read_ahead(lane, next);
+            }
+            stop
+        });
+        match stop.break_value() {
+            Some((_, Stop::Full)) => Supply::Satisfied,
+            // A drain must end, and what it cannot have now is not available to it.
+            Some((_, Stop::HoldsEnough)) => Supply::Empty,
+            None | Some((_, Stop::HadItsShare)) if turn.want.credit == 0 => Supply::Satisfied,
+            None | Some((_, Stop::HadItsShare)) => {
+                // Asking again, and getting nothing, does not cost a consumer its place.
+                let behind = place.filter(|_| turn.want.credit == credit).unwrap_or(0);
+                self.line.wait_in_line(turn.consumer, turn.want.credit.into(), behind);
+                if !turn.want.drain {
+                    // The next messages then need no second sync before they go out.
+                    let plain = self.settings.plain_lane();
+                    self.ledger.lane(plain);
+                    let lane = self.ledger.lanes.partition_point(|lane| lane.priority > plain);
+                    self.extend_reach(lane, self.visible_end, turn.want.credit);
+                }
+                Supply::Empty
+            }
+            Some((_, Stop::OutOfSteps)) => {
+                effects.wakers.extend(self.line.readers.get(&turn.consumer).map(|it| it.waker.clone()));
+                Supply::Loading
+            }
+            Some((lane, Stop::NeedsChunk(span))) => {
+                self.request_span(span, self.ledger.lanes[lane].priority);
+                self.line.wait_on_disk(turn.consumer);
+                Supply::Loading
+            }
+            Some((lane, Stop::NeedsReach(sequence))) => {
+                // A consumer that keeps running into the mark has it set further ahead each time.
+                if !self.ledger.lanes[lane].reach.contains(sequence) {
+                    self.extend_reach(lane, sequence, turn.want.credit);
+                    self.lookahead = (self.lookahead * 8 + 1).min(MOST_REACH_AHEAD / 2);
+                }
+                effects.urgent = true;
+                self.line.wait_on_disk(turn.consumer);
+                Supply::Loading
+            }
+        }
+    }
+
+    /// Has the next commit record that delivery may get `credit` messages beyond `from`.
+    fn extend_reach(&mut self, lane: usize, from: u64, credit: u32) {
+        let reach = &mut self.ledger.lanes[lane].reach;
+        let ahead = u64::from(credit).min(MOST_REACH_AHEAD / 2);
+        if !reach.covers(from..from + ahead + self.lookahead / 2) {
+            reach.insert(from..from + ahead + self.lookahead);
+            self.ledger.dirty = true;
+        }
+    }
+
+    fn take_from_lane(&mut self, lane: usize, turn: &mut Turn, effects: &mut Effects) -> ControlFlow<Stop> {
+        let mut from = 0;
+        while let Some(reader) = self.line.readers.get_mut(&turn.consumer)
+            && let Some(run) = reader.candidates(&self.ledger.lanes[lane], from)
+            && run.start < self.visible_end
+        {
+            reader.seen_until(self.ledger.lanes[lane].priority, run.start, false);
+            from = self.take_from_segment(lane, run, turn, effects)?;
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// Goes through as much of `run` as lies in one segment. Returns where that ends.
+    fn take_from_segment(
+        &mut self,
+        lane: usize,
+        run: Range<u64>,
+        turn: &mut Turn,
+        effects: &mut Effects,
+    ) -> ControlFlow<Stop, u64> {
+        let Self { ledger, segments, line, settings, .. } = self;
+        let Some(reader) = line.readers.get_mut(&turn.consumer) else { return ControlFlow::Break(Stop::Full) };
+        let Some(segment) = segments.holding(run.start) else { return ControlFlow::Break(Stop::NeedsChunk(run)) };
+        segment.used = self.tick;
+        let (priority, end) = (ledger.lanes[lane].priority, run.end.min(segment.span().end));
+        let (mut sequence, mut first_refused) = (run.start, None);
+        let stop = loop {
+            if sequence == end {
+                break None;
+            }
+            let slot = *segment.slot(sequence);
+            turn.steps = turn.steps.saturating_sub(1);
+            if slot.state != State::Ready || slot.lane != priority {
+                sequence += 1;
+                continue;
+            }
+            if reader.has_skipped(sequence) {
+                first_refused.get_or_insert(sequence);
+                sequence += 1;
+                continue;
+            }
+            if turn.want.messages == 0 || turn.want.bytes == 0 {
+                break Some(Stop::Full);
+            }
+            if turn.share == 0 {
+                break Some(Stop::HadItsShare);
+            }
+            if reader.held >= turn.most_held || matches!(reader.trial, Trial::Running { .. }) && !turn.want.drain {
+                reader.is_held_back = true;
+                break Some(Stop::HoldsEnough);
+            }
+            let Some(chunk) = &segment.chunk else { break Some(Stop::NeedsChunk(sequence..run.end)) };
+            let index = segment.index(sequence);
+            let mortal = segment.mortal || settings.ttl.is_some();
+            let expires = mortal.then(|| settings.expiry(&chunk.record(index))).flatten();
+            if expires.is_some_and(|expires| expires <= effects.now) {
+                ledger.bury(segment, sequence, Death::expired(), settings, effects);
+                sequence += 1;
+                continue;
+            }
+            if !segment.volatile && !ledger.lanes[lane].reach_stored.contains(sequence) {
+                break Some(Stop::NeedsReach(sequence));
+            }
+
+            let note = segment.note(sequence);
+            if note.is_some_and(|note| note.losses >= LOSSES_BEFORE_TRIAL) && reader.trial == Trial::None {
+                reader.trial = Trial::Running { sequence, until: effects.now + TRIAL };
+                self.next_chore = earliest(self.next_chore, Some(effects.now + TRIAL));
+            }
+            let lock = Lock { sequence, serial: self.tick as u32 };
+            let suspect = ledger.lanes[lane].suspect.contains(sequence);
+            turn.taken.push(Delivery {
+                lock,
+                chunk: Arc::clone(chunk),
+                index,
+                expires,
+                failures: note.map_or(0, |note| note.failures).saturating_add(suspect.into()),
+                acquired: slot.acquired || suspect,
+                edits: note.and_then(|note| note.edits.clone()),
+            });
+            ledger.shift(segment, sequence, State::Locked);
+            let locked = segment.slot(sequence);
+            (locked.holder, locked.serial) = (turn.consumer, lock.serial);
+            reader.hold(sequence);
+            turn.want.credit = turn.want.credit.saturating_sub(1);
+            turn.want.messages -= 1;
+            turn.want.bytes = turn.want.bytes.saturating_sub(slot.size as usize);
+            turn.share -= 1;
+            sequence += 1;
+        };
+        ledger.lanes[lane].places.remove(run.start..first_refused.unwrap_or(sequence));
+        reader.seen_until(priority, sequence, first_refused.is_some());
+        match stop {
+            Some(stop) => ControlFlow::Break(stop),
+            None if turn.steps == 0 => ControlFlow::Break(Stop::OutOfSteps),
+            None => ControlFlow::Continue(end),
+        }
+    }
+}

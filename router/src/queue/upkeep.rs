@@ -1,0 +1,97 @@
+//! What a queue does unasked: expiry, overdue dead letters and its length limits.
+
+use std::time::Duration;
+
+use super::line::Trial;
+use super::segment::State;
+use super::{Death, DeathReason, Effects, Queue, STEPS_PER_HOLD};
+use crate::time::earliest;
+use crate::{Overflow, Timestamp};
+
+/// Expiries this close together share one look at their chunk. Delivery checks each one exactly.
+const EXPIRY_GRAIN: Duration = Duration::from_millis(100);
+
+impl Queue {
+    /// When `wake` should next be called.
+    pub(crate) fn deadline(&self) -> Option<Timestamp> {
+        let alarm = self.next_alarm.filter(|_| !self.loads.has_alarms());
+        earliest(alarm.map(|(time, _)| time), self.next_chore)
+    }
+
+    pub(crate) fn wake(&mut self, effects: &mut Effects) {
+        if let Some(from) = self.next_alarm.filter(|(time, _)| *time <= effects.now && !self.loads.has_alarms()) {
+            self.next_alarm = None;
+            self.loads.request_alarms(from, effects.now);
+        }
+        if self.next_chore.take_if(|time| *time <= effects.now).is_some() {
+            self.end_overdue_trials(effects);
+            self.enforce_length(effects);
+            self.line.disk_answered(&mut effects.wakers);
+        }
+    }
+
+    fn end_overdue_trials(&mut self, effects: &mut Effects) {
+        for reader in self.line.readers.values_mut() {
+            match reader.trial {
+                Trial::Running { until, .. } if until <= effects.now => {
+                    reader.trial = Trial::Exempt;
+                    effects.wakers.push(reader.waker.clone());
+                }
+                Trial::Running { until, .. } => self.next_chore = earliest(self.next_chore, Some(until)),
+                Trial::None | Trial::Exempt => {}
+            }
+        }
+    }
+
+    /// Does what is due in a segment whose alarm has rung, and sets its next alarm.
+    pub(super) fn review(&mut self, key: u64, effects: &mut Effects) {
+        let Self { ledger, segments, settings, .. } = self;
+        let Some(segment) = segments.0.get_mut(&key) else { return };
+        let Some(chunk) = segment.chunk.clone() else { return };
+        let mut next = None;
+        for sequence in segment.span() {
+            let death = match segment.slot(sequence).state {
+                State::Locked | State::Settled => None,
+                State::Parked => segment.note(sequence).and_then(|note| note.doom.as_deref().cloned()),
+                State::Ready => match settings.expiry(&chunk.record(segment.index(sequence))) {
+                    Some(expiry) if expiry <= effects.now => Some(Death::expired()),
+                    later => {
+                        next = earliest(next, later.map(|expiry| expiry.max(effects.now + EXPIRY_GRAIN)));
+                        None
+                    }
+                },
+            };
+            if let Some(death) = death {
+                ledger.bury(segment, sequence, death, settings, effects);
+            }
+        }
+        segment.alarm = next;
+        ledger.touch(segment);
+    }
+
+    /// Drops the oldest messages while the queue is over a limit. Returns false if it has to go on later.
+    pub(super) fn enforce_length(&mut self, effects: &mut Effects) -> bool {
+        if self.settings.overflow != Overflow::DropOldest {
+            return true;
+        }
+        for _ in 0..STEPS_PER_HOLD {
+            let (length, bytes) = self.waiting();
+            let Some(limit) = self.settings.limit_passed(length, bytes) else { return true };
+            let lanes = self.ledger.lanes.iter().filter(|lane| lane.ready > 0);
+            let fronts = lanes.filter_map(|lane| Some((lane.places.run_from(0)?, lane.priority)));
+            let Some((run, priority)) = fronts.min_by_key(|(run, _)| run.start) else { return true };
+            let Some(segment) = self.segments.holding(run.start) else {
+                self.request_span(run, priority);
+                return false;
+            };
+            let slot = *segment.slot(run.start);
+            if slot.state == State::Ready && slot.lane == priority {
+                let death = Death::new(DeathReason::LengthLimit, &limit);
+                self.ledger.bury(segment, run.start, death, &self.settings, effects);
+            }
+            self.ledger.lane(priority).places.remove(run.start..run.start + 1);
+        }
+        self.next_chore = Some(effects.now);
+        false
+    }
+}

@@ -1,0 +1,201 @@
+//! Opening a data directory, and closing it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::task::{Poll, Waker};
+use std::thread::{self, JoinHandle};
+use std::time::Instant;
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::signal::{Beacon, Bell};
+use crate::store::Store;
+use crate::store::batch::Batch;
+use crate::store::blob::Graveyard;
+use crate::store::encoding::{Put, Reader};
+use crate::store::keys::Kind;
+use crate::topology::Definition;
+use crate::workers::{self, Read};
+use crate::{Budget, Host, Listener, StoreError};
+
+/// An id is the number of the run that made it, then a count of this many bits.
+const ID_BITS: u32 = 40;
+
+/// What a router may use.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// For the whole process. The router takes about 70% of it, and leaves the rest for connections.
+    pub memory_limit: usize,
+    /// Producers are held back while the disk has less than this free.
+    pub min_free_disk: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { memory_limit: 256 << 20, min_free_disk: 256 << 20 }
+    }
+}
+
+/// What every host of a router shares.
+#[derive(Debug)]
+pub(crate) struct Services {
+    pub(crate) options: Options,
+    /// Chunks and their state.
+    pub(crate) cache: Arc<Budget>,
+    /// Bytes that wait for the journal.
+    pub(crate) backlog: Arc<Budget>,
+    /// Messages of which only a part has arrived.
+    pub(crate) intake: Arc<Budget>,
+    pub(crate) disk_is_low: AtomicBool,
+    /// Rises whenever producers that were held back should look again.
+    pub(crate) relief: Beacon,
+    pub(crate) journal: Bell,
+    pub(crate) clock: Bell,
+    pub(crate) reads: mpsc::Sender<Read>,
+    next_id: AtomicU64,
+    failure: OnceLock<StoreError>,
+    failed: Beacon,
+}
+
+impl Services {
+    pub(crate) fn new_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(crate) fn failure(&self) -> Option<&StoreError> {
+        self.failure.get()
+    }
+
+    /// Memory is now ahead of the disk for good: nothing more may be written or confirmed.
+    pub(crate) fn fail(&self, error: StoreError) {
+        let _ = self.failure.set(error);
+        self.journal.stop();
+        self.failed.raise(1);
+    }
+}
+
+/// The virtual hosts, by name.
+pub(crate) type Hosts = Arc<RwLock<BTreeMap<String, Host>>>;
+
+/// The entities and messages of one data directory, and the threads that serve them.
+#[derive(Debug)]
+pub struct Router {
+    services: Arc<Services>,
+    hosts: Hosts,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+impl Router {
+    /// Opens or creates a data directory. It reads definitions and counts, and no messages.
+    pub fn open(directory: &Path, options: Options) -> Result<Self, StoreError> {
+        let memory = options.memory_limit;
+        let store = Arc::new(Store::open(directory, memory / 16 * 5)?);
+        let mut batch = Batch::default();
+        let boot = count_boot(&store, &mut batch)?;
+        let graveyard = Graveyard::recover(&store, &mut batch)?;
+        store.commit(batch)?;
+
+        let (reads, requests) = mpsc::channel();
+        let services = Arc::new(Services {
+            options,
+            cache: Budget::new(memory / 16 * 3),
+            backlog: Budget::new(memory / 32),
+            intake: Budget::new(memory / 16),
+            disk_is_low: AtomicBool::new(false),
+            relief: Beacon::default(),
+            journal: Bell::default(),
+            clock: Bell::default(),
+            reads,
+            next_id: AtomicU64::new(boot << ID_BITS),
+            failure: OnceLock::new(),
+            failed: Beacon::default(),
+        });
+        let router = Self { services, hosts: Hosts::default(), threads: Mutex::default() };
+        router.recover(&store)?;
+        workers::check_disk(&store, &router.services);
+        router.services.journal.ring_at(Instant::now());
+        router.services.clock.ring_at(Instant::now());
+
+        router.spawn("journal", &store, move |work| work.run_journal(graveyard))?;
+        router.spawn("reader", &store, move |work| work.run_reader(&requests))?;
+        router.spawn("clock", &store, |work| work.run_clock())?;
+        Ok(router)
+    }
+
+    fn recover(&self, store: &Store) -> Result<(), StoreError> {
+        let mut summaries = BTreeMap::new();
+        store.scan_all(Kind::Summary, |id, summary| {
+            summaries.insert(id, summary.to_vec());
+            Ok(())
+        })?;
+        // Ids rise, so a parent comes before its children.
+        store.scan_all(Kind::Entity, |id, json| {
+            let definition: Definition = serde_json::from_slice(json).map_err(|_| StoreError::Damaged("entity"))?;
+            self.host(&definition.host).recover(id, definition, summaries.remove(&id).as_deref())
+        })?;
+        self.hosts.read().values().for_each(Host::delete_temporaries);
+        Ok(())
+    }
+
+    fn spawn(
+        &self,
+        name: &str,
+        store: &Arc<Store>,
+        run: impl FnOnce(&workers::Work) -> Result<(), StoreError> + Send + 'static,
+    ) -> Result<(), StoreError> {
+        let work = workers::Work {
+            store: Arc::clone(store),
+            services: Arc::clone(&self.services),
+            hosts: Arc::clone(&self.hosts),
+        };
+        let thread = thread::Builder::new().name(name.to_owned()).spawn(move || work.supervise(run));
+        let thread = thread.map_err(|cause| StoreError::Database(format!("cannot start a thread: {cause}")))?;
+        self.threads.lock().push(thread);
+        Ok(())
+    }
+
+    /// The virtual host of that name. One that has no entities takes no space on disk.
+    pub fn host(&self, name: &str) -> Host {
+        if let Some(host) = self.hosts.read().get(name) {
+            return host.clone();
+        }
+        self.hosts.write().entry(name.to_owned()).or_insert_with(|| Host::new(name, &self.services)).clone()
+    }
+
+    /// Ready once the store has failed. From then on no ticket completes, and the router must be closed.
+    pub fn poll_failure(&self, listener: &mut Listener, waker: &Waker) -> Poll<StoreError> {
+        self.services.failed.poll(1, listener, waker);
+        self.services.failure().cloned().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Commits what is left and releases the directory. It blocks. Later changes are not stored.
+    pub fn close(&self) -> Result<(), StoreError> {
+        self.services.clock.stop();
+        self.services.journal.stop();
+        let _ = self.services.reads.send(Read::Stop);
+        for thread in self.threads.lock().drain(..) {
+            // A worker that panicked has recorded that as the failure.
+            let _ = thread.join();
+        }
+        self.services.failure().cloned().map_or(Ok(()), Err)
+    }
+}
+
+impl Drop for Router {
+    fn drop(&mut self) {
+        let _ = self.close();
+    }
+}
+
+fn count_boot(store: &Store, batch: &mut Batch) -> Result<u64, StoreError> {
+    let earlier: u64 = match store.get(&Kind::Boot.of(0))? {
+        Some(value) => Reader::new(&value, "boot count").number()?,
+        None => 0,
+    };
+    let mut value = Vec::new();
+    value.put(earlier + 1);
+    batch.put(Kind::Boot.of(0), value);
+    Ok(earlier + 1)
+}

@@ -1,0 +1,82 @@
+//! The key layout. A key is one byte for its kind, an owner's id, and big-endian numbers.
+//!
+//! A chunk is named by its *last* sequence number, so that one forward seek finds the chunk that
+//! holds any message.
+
+use crate::StoreError;
+
+/// Bodies are kept apart from state, so that compacting what changes often does not rewrite them.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Family {
+    State,
+    Log,
+}
+
+/// The comment on each kind gives the rest of its key, and its value.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[repr(u8)]
+pub(crate) enum Kind {
+    /// 0: how many times the store has been opened.
+    Boot = b'B',
+    /// entity: its definition, in JSON.
+    Entity = b'E',
+    /// queue: its counts and ranges.
+    Summary = b'Q',
+    /// queue, chunk: messages.
+    Chunk = b'c',
+    /// queue, chunk: which of them are settled, parked or have been delivered.
+    Marks = b'm',
+    /// queue, sequence number: one message's failures and edits.
+    Note = b'n',
+    /// queue, priority, chunk: nothing. The chunk holds messages of that priority.
+    Priority = b'p',
+    /// queue, time, chunk: nothing. Something in the chunk is due then.
+    Alarm = b't',
+    /// queue, chunk: the blob that the chunk holds on to.
+    Hold = b'h',
+    /// queue: nothing. The queue is deleted, and its holds are still to be released.
+    Grave = b'G',
+    /// blob, index: up to 1 MiB of it.
+    Piece = b'b',
+    /// blob: how many chunks hold it.
+    Holders = b'H',
+    /// blob: nothing. It is being written, and has no holder yet.
+    Upload = b'U',
+}
+
+impl Kind {
+    /// What a queue may have many of, and can drop without reading.
+    pub(crate) const OF_A_QUEUE: [Self; 5] = [Self::Chunk, Self::Marks, Self::Note, Self::Priority, Self::Alarm];
+
+    pub(crate) fn of(self, owner: u64) -> Key {
+        Key { kind: self, bytes: vec![self as u8] }.and(owner)
+    }
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) struct Key {
+    kind: Kind,
+    bytes: Vec<u8>,
+}
+
+impl Key {
+    pub(crate) fn and(mut self, number: u64) -> Self {
+        self.bytes.reserve(24);
+        self.bytes.extend(number.to_be_bytes());
+        self
+    }
+
+    pub(crate) fn family(&self) -> Family {
+        if matches!(self.kind, Kind::Chunk | Kind::Piece) { Family::Log } else { Family::State }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// The last `N` numbers of a stored key.
+pub(crate) fn tail<const N: usize>(key: &[u8]) -> Result<[u64; N], StoreError> {
+    let numbers = key.as_rchunks::<8>().1.last_chunk::<N>().ok_or(StoreError::Damaged("key"))?;
+    Ok(numbers.map(u64::from_be_bytes))
+}

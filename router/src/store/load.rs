@@ -1,0 +1,121 @@
+//! Reading a queue's chunks back, with their marks and notes. Runs off the async threads.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Store;
+use super::chunk::{CHUNK_MESSAGES, Chunk};
+use super::keys::{Kind, tail};
+use crate::{Budget, StoreError, Timestamp};
+
+/// One load stops at whichever of these it reaches first.
+const LOAD_BYTES: usize = 1 << 20;
+const LOAD_CHUNKS: usize = 512;
+
+/// A place in a queue's alarm index: a time, and a chunk's last sequence number.
+pub(crate) type AlarmKey = (Timestamp, u64);
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) enum Load {
+    /// The first chunks in `span`; with a priority, only those that its index names.
+    Span { span: Range<u64>, priority: Option<u8> },
+    /// The first chunks whose alarms lie between the two.
+    Alarms { from: AlarmKey, until: Timestamp },
+}
+
+#[derive(Debug)]
+pub(crate) struct StoredChunk {
+    pub(crate) first: u64,
+    pub(crate) chunk: Arc<Chunk>,
+    pub(crate) marks: Option<Vec<u8>>,
+    pub(crate) notes: Vec<(u64, Vec<u8>)>,
+}
+
+impl StoredChunk {
+    pub(crate) fn span(&self) -> Range<u64> {
+        self.first..self.first + self.chunk.len() as u64
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Loaded {
+    pub(crate) chunks: Vec<StoredChunk>,
+    /// Whether the load stopped at its own bound, so that more may follow the last chunk.
+    pub(crate) cut_short: bool,
+    /// The first alarm that was not loaded.
+    pub(crate) next_alarm: Option<AlarmKey>,
+    bytes: usize,
+}
+
+impl Loaded {
+    /// Returns whether there is room for another.
+    fn add(&mut self, last: u64, bytes: &[u8], cache: &Arc<Budget>) -> Result<bool, StoreError> {
+        let chunk = Chunk::parse(bytes, cache)?;
+        let first = (last + 1).checked_sub(chunk.len() as u64).ok_or(StoreError::Damaged("chunk"))?;
+        self.bytes += chunk.memory();
+        self.chunks.push(StoredChunk { first, chunk, marks: None, notes: Vec::new() });
+        self.cut_short = self.bytes >= LOAD_BYTES || self.chunks.len() >= LOAD_CHUNKS;
+        Ok(!self.cut_short)
+    }
+}
+
+impl Store {
+    pub(crate) fn load(&self, queue: u64, load: &Load, cache: &Arc<Budget>) -> Result<Loaded, StoreError> {
+        let mut loaded = Loaded::default();
+        let fetch = |loaded: &mut Loaded, last| match self.get(&Kind::Chunk.of(queue).and(last))? {
+            Some(bytes) => loaded.add(last, &bytes, cache),
+            // It was deleted after the index was read.
+            None => Ok(true),
+        };
+        match *load {
+            Load::Span { ref span, priority } => {
+                let prefix = match priority {
+                    Some(priority) => Kind::Priority.of(queue).and(priority.into()),
+                    None => Kind::Chunk.of(queue),
+                };
+                let keys = prefix.clone().and(span.start)..prefix.and(span.end + CHUNK_MESSAGES as u64);
+                self.scan(keys, |key, value| {
+                    let [last] = tail(key)?;
+                    let room = match priority {
+                        Some(_) => fetch(&mut loaded, last)?,
+                        None => loaded.add(last, value, cache)?,
+                    };
+                    Ok(room && last + 1 < span.end)
+                })?;
+            }
+            Load::Alarms { from: (time, chunk), until } => {
+                let keys = Kind::Alarm.of(queue).and(time.0).and(chunk)..Kind::Alarm.of(queue + 1);
+                self.scan(keys, |key, _| {
+                    let [time, last] = tail(key)?;
+                    if loaded.cut_short || time > until.0 {
+                        loaded.next_alarm = Some((Timestamp(time), last));
+                        return Ok(false);
+                    }
+                    fetch(&mut loaded, last).map(|_| true)
+                })?;
+            }
+        }
+        for run in loaded.chunks.chunk_by_mut(|one, next| one.span().end == next.first) {
+            self.load_state(queue, run)?;
+        }
+        Ok(loaded)
+    }
+
+    /// Reads the marks and notes of chunks that follow one another without a gap.
+    fn load_state(&self, queue: u64, run: &mut [StoredChunk]) -> Result<(), StoreError> {
+        let (start, end) = (run[0].first, run[run.len() - 1].span().end);
+        for kind in [Kind::Marks, Kind::Note] {
+            self.scan(kind.of(queue).and(start)..kind.of(queue).and(end), |key, value| {
+                let [sequence] = tail(key)?;
+                let stored = &mut run[run.partition_point(|stored| stored.span().end <= sequence)];
+                if kind == Kind::Marks {
+                    stored.marks = Some(value.to_vec());
+                } else {
+                    stored.notes.push((sequence, value.to_vec()));
+                }
+                Ok(true)
+            })?;
+        }
+        Ok(())
+    }
+}

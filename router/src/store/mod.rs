@@ -1,0 +1,129 @@
+//! RocksDB, and everything about how data lies in it.
+//!
+//! Nothing is written except as a [`Batch`](batch::Batch), in one synced write.
+
+pub(crate) mod batch;
+pub(crate) mod blob;
+pub(crate) mod chunk;
+mod directory;
+pub(crate) mod encoding;
+pub(crate) mod keys;
+pub(crate) mod load;
+mod tuning;
+
+use std::ops::Range;
+use std::path::Path;
+
+use rocksdb::{ColumnFamily, DB, DBPinnableSlice, DBRecoveryMode, ErrorKind, ReadOptions, WriteBatch, WriteOptions};
+
+use self::batch::{Batch, Change};
+use self::directory::Directory;
+use self::keys::{Family, Key, Kind, tail};
+use crate::StoreError;
+
+const LOG_FAMILY: &str = "log";
+
+pub(crate) struct Store {
+    db: DB,
+    // Declared last, so that the lock outlives the database.
+    pub(crate) directory: Directory,
+}
+
+fn failed(error: rocksdb::Error) -> StoreError {
+    StoreError::Database(error.into_string())
+}
+
+impl Store {
+    /// `memory` is the store's share, for memtables and blocks.
+    pub(crate) fn open(path: &Path, memory: usize) -> Result<Self, StoreError> {
+        let directory = Directory::open(path)?;
+        let open = |recovery| {
+            let (options, families) = tuning::options(memory, directory.is_new(), recovery);
+            DB::open_cf_descriptors(&options, directory.database(), families)
+        };
+        // RocksDB's default would drop, in silence, all of the log that follows a bad checksum.
+        let db = match open(DBRecoveryMode::AbsoluteConsistency) {
+            Err(strict) if strict.kind() == ErrorKind::Corruption => {
+                let db = open(DBRecoveryMode::TolerateCorruptedTailRecords).map_err(failed)?;
+                tracing::warn!(cause = %strict, "the log ends in a torn write, which was never confirmed: dropped it");
+                db
+            }
+            other => other.map_err(failed)?,
+        };
+        if directory.is_new() {
+            directory.record_format()?;
+        }
+        Ok(Self { db, directory })
+    }
+
+    fn family(&self, key: &Key) -> &ColumnFamily {
+        let name = match key.family() {
+            Family::State => rocksdb::DEFAULT_COLUMN_FAMILY_NAME,
+            Family::Log => LOG_FAMILY,
+        };
+        self.db.cf_handle(name).expect("both families are opened with the database")
+    }
+
+    /// Writes and syncs the batch, all or nothing. Returns about how many bytes that took.
+    pub(crate) fn commit(&self, batch: Batch) -> Result<usize, StoreError> {
+        let size = batch.size();
+        let mut write = WriteBatch::with_capacity_bytes(size);
+        for change in batch.changes {
+            match change {
+                Change::Put(key, value) => write.put_cf(self.family(&key), key.bytes(), value),
+                Change::PutChunk(key, chunk) => write.put_cf(self.family(&key), key.bytes(), chunk.bytes()),
+                Change::Delete(key) => write.delete_cf(self.family(&key), key.bytes()),
+                Change::DeleteRange(keys) => {
+                    write.delete_range_cf(self.family(&keys.start), keys.start.bytes(), keys.end.bytes());
+                }
+            }
+        }
+        let mut options = WriteOptions::default();
+        options.set_sync(true);
+        self.db.write_opt(write, &options).map_err(failed)?;
+        Ok(size)
+    }
+
+    pub(crate) fn get(&self, key: &Key) -> Result<Option<DBPinnableSlice<'_>>, StoreError> {
+        self.db.get_pinned_cf_opt(self.family(key), key.bytes(), &read_options(key)).map_err(failed)
+    }
+
+    /// Visits keys and values in order, for as long as `visit` returns true.
+    pub(crate) fn scan(
+        &self,
+        keys: Range<Key>,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut options = read_options(&keys.start);
+        // Without a bound, the iterator would walk every tombstone beyond the last key.
+        options.set_iterate_upper_bound(keys.end.bytes());
+        let mut iterator = self.db.raw_iterator_cf_opt(self.family(&keys.start), options);
+        iterator.seek(keys.start.bytes());
+        while let Some((key, value)) = iterator.item() {
+            if !visit(key, value)? {
+                break;
+            }
+            iterator.next();
+        }
+        iterator.status().map_err(failed)
+    }
+
+    /// Visits every owner and value of a kind whose keys hold nothing but the owner.
+    pub(crate) fn scan_all(
+        &self,
+        kind: Kind,
+        mut visit: impl FnMut(u64, &[u8]) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        self.scan(kind.of(0)..kind.of(u64::MAX), |key, value| {
+            let [owner] = tail(key)?;
+            visit(owner, value).map(|()| true)
+        })
+    }
+}
+
+fn read_options(key: &Key) -> ReadOptions {
+    let mut options = ReadOptions::default();
+    // Bodies have a cache of their own.
+    options.fill_cache(key.family() == Family::State);
+    options
+}

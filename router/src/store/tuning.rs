@@ -1,0 +1,55 @@
+//! RocksDB's options, and why each departs from its default.
+
+use rocksdb::{
+    BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompressionType, DBRecoveryMode,
+    DEFAULT_COLUMN_FAMILY_NAME, LogLevel, Options,
+};
+
+use super::LOG_FAMILY;
+
+pub(super) fn options(memory: usize, create: bool, recovery: DBRecoveryMode) -> (Options, [ColumnFamilyDescriptor; 2]) {
+    // Ten parts: three log memtables of two, two state memtables of one, and two for blocks.
+    let part = memory / 10;
+    let blocks = Cache::new_lru_cache(2 * part);
+
+    let mut database = Options::default();
+    database.create_if_missing(create);
+    database.create_missing_column_families(create);
+    database.set_wal_recovery_mode(recovery);
+    // A deleted or shortened log file is then reported, not skipped.
+    database.set_track_and_verify_wals_in_manifest(true);
+    // Bounds the time that recovery takes.
+    database.set_max_total_wal_size((8 * part as u64).min(128 << 20));
+    database.set_max_background_jobs(3);
+    database.set_max_open_files(512);
+    database.set_max_file_opening_threads(2);
+    database.set_skip_stats_update_on_db_open(true);
+    database.set_allow_concurrent_memtable_write(false);
+    database.set_avoid_unnecessary_blocking_io(true);
+    // A flush that leaves all its pages dirty to the end would stall the journal's next sync.
+    database.set_bytes_per_sync(1 << 20);
+    database.set_log_level(LogLevel::Warn);
+    database.set_keep_log_file_num(3);
+    database.set_max_log_file_size(4 << 20);
+    database.set_stats_dump_period_sec(0);
+
+    let family = |name: &str, memtable: usize, memtables: i32, block: usize, compression| {
+        let mut table = BlockBasedOptions::default();
+        table.set_block_cache(&blocks);
+        table.set_block_size(block);
+        // Otherwise indexes would stay in memory, and grow with the backlog.
+        table.set_cache_index_and_filter_blocks(true);
+        table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+        let mut options = Options::default();
+        options.set_block_based_table_factory(&table);
+        options.set_write_buffer_size(memtable.min(64 << 20));
+        options.set_max_write_buffer_number(memtables);
+        options.set_compression_type(compression);
+        // Nearly every key is deleted soon; this brings the space back without further writes.
+        options.add_compact_on_deletion_collector_factory(4096, 2048, 0.5);
+        ColumnFamilyDescriptor::new(name, options)
+    };
+    let state = family(DEFAULT_COLUMN_FAMILY_NAME, part, 2, 4 << 10, DBCompressionType::Lz4);
+    let log = family(LOG_FAMILY, 2 * part, 3, 32 << 10, DBCompressionType::None);
+    (database, [state, log])
+}

@@ -1,0 +1,119 @@
+//! The router's three threads: the journal, which writes; the reader; and the clock.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock, mpsc};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use crate::router::{Hosts, Services};
+use crate::store::Store;
+use crate::store::batch::Batch;
+use crate::store::blob::Graveyard;
+use crate::store::keys::Key;
+use crate::store::load::Load;
+use crate::topology::EntityId;
+use crate::{Host, StoreError};
+
+/// The clock runs at least this often, for the disk, the cache, and a system clock that was set.
+const CLOCK_PERIOD: Duration = Duration::from_secs(1);
+/// The journal also looks at the free space each time that it has written this much.
+const BYTES_PER_DISK_CHECK: usize = 8 << 20;
+
+/// A request to the reader. Each queue, and each link with a large message, has at most one.
+#[derive(Debug)]
+pub(crate) enum Read {
+    Chunks { host: Host, queue: EntityId, load: Load },
+    Piece { key: Key, answer: Arc<OnceLock<Option<Vec<u8>>>>, waker: Waker },
+    Stop,
+}
+
+pub(crate) struct Work {
+    pub(crate) store: Arc<Store>,
+    pub(crate) services: Arc<Services>,
+    pub(crate) hosts: Hosts,
+}
+
+impl Work {
+    /// A worker that stops early fails the router; otherwise its clients would wait for ever.
+    pub(crate) fn supervise(self, run: impl FnOnce(&Self) -> Result<(), StoreError>) {
+        match catch_unwind(AssertUnwindSafe(|| run(&self))) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => self.services.fail(error),
+            Err(_) => self.services.fail(StoreError::Database("a storage thread panicked".to_owned())),
+        }
+    }
+
+    fn hosts(&self) -> Vec<Host> {
+        self.hosts.read().values().cloned().collect()
+    }
+
+    /// Commits all that is waiting as one synced write, over and over. Batches form by themselves:
+    /// whatever arrives during one sync goes into the next.
+    pub(crate) fn run_journal(&self, mut graveyard: Graveyard) -> Result<(), StoreError> {
+        let mut written = 0;
+        loop {
+            let running = self.services.journal.wait();
+            if self.services.failure().is_some() {
+                return Ok(());
+            }
+            let mut batch = Batch::default();
+            let commits: Vec<_> = self.hosts().into_iter().filter_map(|host| host.collect(&mut batch)).collect();
+            graveyard.settle_holds(&self.store, &mut batch)?;
+            if !batch.is_empty() {
+                written += self.store.commit(batch)?;
+            }
+            commits.into_iter().for_each(|commit| commit.complete());
+            if !running {
+                return Ok(());
+            }
+            if written >= BYTES_PER_DISK_CHECK {
+                written = 0;
+                check_disk(&self.store, &self.services);
+            }
+            self.services.relief.raise(self.services.relief.value() + 1);
+            if !graveyard.is_empty() {
+                self.services.journal.ring_at(Instant::now());
+            }
+        }
+    }
+
+    pub(crate) fn run_reader(&self, requests: &mpsc::Receiver<Read>) -> Result<(), StoreError> {
+        for request in requests {
+            match request {
+                Read::Chunks { host, queue, load } => {
+                    host.install(queue, self.store.load(queue, &load, &self.services.cache)?)?;
+                }
+                Read::Piece { key, answer, waker } => {
+                    let _ = answer.set(self.store.get(&key)?.map(|piece| piece.to_vec()));
+                    waker.wake();
+                }
+                Read::Stop => break,
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn run_clock(&self) -> Result<(), StoreError> {
+        while self.services.clock.wait() {
+            self.services.clock.ring_at(Instant::now() + CLOCK_PERIOD);
+            self.hosts().iter().for_each(Host::tick);
+            check_disk(&self.store, &self.services);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn check_disk(store: &Store, services: &Services) {
+    let Some(free) = store.directory.free_bytes() else { return };
+    let min_free_disk = services.options.min_free_disk;
+    let is_low = free < min_free_disk;
+    match (services.disk_is_low.swap(is_low, Relaxed), is_low) {
+        (false, true) => tracing::warn!(free, min_free_disk, "the disk is nearly full: producers get no credit"),
+        (true, false) => {
+            tracing::info!(free, "the disk has room again: producers go on");
+            services.journal.ring_at(Instant::now());
+        }
+        _ => {}
+    }
+}
