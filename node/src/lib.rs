@@ -1,3 +1,4 @@
-//! A durable AMQP 1.0 messaging node.
+//! The amqp10 node: a durable AMQP 1.0 broker.
 
+mod client;
 mod protocol;

@@ -72,10 +72,6 @@ impl<const MOST: usize> Ranges<MOST> {
         self.stay_bounded();
     }
 
-    pub(crate) fn clear(&mut self) {
-        self.0.clear();
-    }
-
     fn stay_bounded(&mut self) {
         if self.0.len() > MOST
             && let Some(at) = (1..self.0.len()).min_by_key(|&at| self.0[at].start - self.0[at - 1].end)

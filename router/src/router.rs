@@ -132,7 +132,8 @@ impl Router {
         })?;
         // Ids rise, so a parent comes before its children.
         store.scan_all(Kind::Entity, |id, json| {
-            let definition: Definition = serde_json::from_slice(json).map_err(|_| StoreError::Damaged("entity"))?;
+            let definition: Definition =
+                serde_json::from_slice(json).map_err(|_| StoreError::Damaged("entity"))?;
             self.host(&definition.host).recover(id, definition, summaries.remove(&id).as_deref())
         })?;
         self.hosts.read().values().for_each(Host::delete_temporaries);
@@ -151,7 +152,8 @@ impl Router {
             hosts: Arc::clone(&self.hosts),
         };
         let thread = thread::Builder::new().name(name.to_owned()).spawn(move || work.supervise(run));
-        let thread = thread.map_err(|cause| StoreError::Database(format!("cannot start a thread: {cause}")))?;
+        let thread =
+            thread.map_err(|cause| StoreError::Database(format!("cannot start a thread: {cause}")))?;
         self.threads.lock().push(thread);
         Ok(())
     }

@@ -58,7 +58,8 @@ impl Work {
                 return Ok(());
             }
             let mut batch = Batch::default();
-            let commits: Vec<_> = self.hosts().into_iter().filter_map(|host| host.collect(&mut batch)).collect();
+            let commits: Vec<_> =
+                self.hosts().into_iter().filter_map(|host| host.collect(&mut batch)).collect();
             graveyard.settle_holds(&self.store, &mut batch)?;
             if !batch.is_empty() {
                 written += self.store.commit(batch)?;
@@ -109,7 +110,9 @@ pub(crate) fn check_disk(store: &Store, services: &Services) {
     let min_free_disk = services.options.min_free_disk;
     let is_low = free < min_free_disk;
     match (services.disk_is_low.swap(is_low, Relaxed), is_low) {
-        (false, true) => tracing::warn!(free, min_free_disk, "the disk is nearly full: producers get no credit"),
+        (false, true) => {
+            tracing::warn!(free, min_free_disk, "the disk is nearly full: producers get no credit")
+        }
         (true, false) => {
             tracing::info!(free, "the disk has room again: producers go on");
             services.journal.ring_at(Instant::now());

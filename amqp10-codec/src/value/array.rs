@@ -94,7 +94,7 @@ fn put_element(out: &mut Vec<u8>, shared_code: u8, own_code: u8, data: &[u8]) {
         }
         _ => {
             // What is left is a number, or a size and its bytes: both are extended on the left.
-            let negative = matches!((own_code, data), (code::SMALL_INT | code::SMALL_LONG, [0x80..]));
+            let negative = matches!((own_code, data), (code::SMALL_INT | code::SMALL_LONG, [0x80..=0xff]));
             let (Width::Fixed(width) | Width::Sized(width)) =
                 code::width(shared_code).unwrap_or(Width::Fixed(1));
             let padding = usize::from(width) - data.len().min(1);

@@ -98,7 +98,8 @@ impl Receiver {
     fn ask_for_more(&mut self) {
         let connection = &mut self.socket.connection;
         connection.set_incoming_window(if self.inbox.held_bytes < HELD_BYTES_LIMIT { WINDOW } else { 0 });
-        let room = u64::from(PREFETCH).saturating_sub(self.inbox.held.len() as u64).min(self.inbox.wanted) as u32;
+        let room =
+            u64::from(PREFETCH).saturating_sub(self.inbox.held.len() as u64).min(self.inbox.wanted) as u32;
         let credit = connection.credit(self.link);
         if room > credit && credit <= room / 2 {
             connection.grant_credit(self.link, room);

@@ -27,7 +27,8 @@ struct Tally {
 
 impl Sender {
     pub(crate) async fn attach(url: &Url, address: &str) -> Result<Self, ClientError> {
-        let outcomes = ["accepted", "rejected", "released", "modified"].map(|kind| format!("amqp:{kind}:list"));
+        let outcomes =
+            ["accepted", "rejected", "released", "modified"].map(|kind| format!("amqp:{kind}:list"));
         let attach = Attach {
             role: Role::Sender,
             snd_settle_mode: SenderSettleMode::Unsettled,
@@ -51,7 +52,8 @@ impl Sender {
         if let Some(max) = self.max_message_size.filter(|&max| message.len() as u64 > max) {
             return Err(ClientError::TooLarge { number, size: message.len(), max });
         }
-        let delivery = NewDelivery { tag: &number.to_be_bytes(), token: Token(number, 0), ..NewDelivery::default() };
+        let delivery =
+            NewDelivery { tag: &number.to_be_bytes(), token: Token(number, 0), ..NewDelivery::default() };
         let mut taken = None;
         loop {
             self.check()?;
@@ -131,7 +133,9 @@ fn describe(state: Option<DeliveryStateRef<'_>>) -> String {
     match state {
         Some(DeliveryStateRef::Rejected { error: Some(error) }) => format!("rejected: {}", error.to_owned()),
         Some(DeliveryStateRef::Rejected { error: None }) => "rejected".to_owned(),
-        Some(DeliveryStateRef::Released | DeliveryStateRef::Modified { .. }) => "handed back unstored".to_owned(),
+        Some(DeliveryStateRef::Released | DeliveryStateRef::Modified { .. }) => {
+            "handed back unstored".to_owned()
+        }
         Some(other) => format!("answered with {other:?}"),
         None => "settled without an outcome".to_owned(),
     }

@@ -77,7 +77,8 @@ fn unescape(text: &str) -> Result<String, UrlError> {
             continue;
         }
         let mut digit = || bytes.next().and_then(|digit| char::from(digit).to_digit(16));
-        let (high, low) = digit().zip(digit()).ok_or(UrlError("a % in the login has to be written as %25"))?;
+        let (high, low) =
+            digit().zip(digit()).ok_or(UrlError("a % in the login has to be written as %25"))?;
         unescaped.push((high * 16 + low) as u8);
     }
     String::from_utf8(unescaped).map_err(|_| UrlError("the login is not UTF-8"))

@@ -226,7 +226,7 @@ impl Connection {
                 Ok(None) => return,
                 Ok(Some((_, body))) => {
                     if let Ok((Performative::Close(close), _)) = Performative::decode(body) {
- self.close_answer = Some(Ending::PeerClosed { error: close.error.map(Arc::new) });
+                        self.close_answer = Some(Ending::PeerClosed { error: close.error.map(Arc::new) });
                         self.life = Life::Finished;
                     }
                 }

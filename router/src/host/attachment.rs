@@ -32,7 +32,10 @@ impl Destination {
     /// Refuses an entity that only the node itself puts messages into.
     pub fn check_publishable(&self) -> Result<(), Refusal> {
         if self.identity.is_child {
-            return Err(Refusal::NotAllowed(format!("'{}' can be received from, but not sent to", self.name())));
+            return Err(Refusal::NotAllowed(format!(
+                "'{}' can be received from, but not sent to",
+                self.name()
+            )));
         }
         Ok(())
     }
@@ -85,7 +88,12 @@ impl Host {
     }
 
     /// Like [`Self::resolve`], for a link. `waker` is woken if the entity is deleted.
-    pub fn attach(&self, address: Address, create: Option<&QueueSettings>, waker: &Waker) -> Result<Attachment, Refusal> {
+    pub fn attach(
+        &self,
+        address: Address,
+        create: Option<&QueueSettings>,
+        waker: &Waker,
+    ) -> Result<Attachment, Refusal> {
         self.operate(|state| {
             let before = state.entities.len();
             let id = state.find(address, create)?;

@@ -70,7 +70,8 @@ impl BodyReader {
             let (answer, services) = (Arc::<OnceLock<_>>::default(), self.host.services());
             let key = Kind::Piece.of(self.blob.id).and(self.index.into());
             // It fails only once the router is closed.
-            let _ = services.reads.send(Read::Piece { key, answer: Arc::clone(&answer), waker: waker.clone() });
+            let _ =
+                services.reads.send(Read::Piece { key, answer: Arc::clone(&answer), waker: waker.clone() });
             (answer, services.cache.charge((self.blob.length / u64::from(self.blob.pieces.max(1))) as usize))
         });
         match answer.get() {

@@ -38,7 +38,9 @@ impl Consumer {
 
     /// Locks messages and adds them to `taken`.
     pub fn take(&mut self, want: Want, taken: &mut Vec<Delivery>) -> Supply {
-        self.source().with_queue(|queue, effects| queue.take(self.id, want, taken, effects)).unwrap_or(Supply::Empty)
+        self.source()
+            .with_queue(|queue, effects| queue.take(self.id, want, taken, effects))
+            .unwrap_or(Supply::Empty)
     }
 
     /// Applies the verdict to each lock that still holds, and returns how many did. It reaches the disk

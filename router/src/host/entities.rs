@@ -79,7 +79,12 @@ impl Host {
         self.operate(|state| state.find(address, None).map(|id| state.entities[&id].queue.counts()))
     }
 
-    pub(crate) fn recover(&self, id: EntityId, definition: Definition, summary: Option<&[u8]>) -> Result<(), StoreError> {
+    pub(crate) fn recover(
+        &self,
+        id: EntityId,
+        definition: Definition,
+        summary: Option<&[u8]>,
+    ) -> Result<(), StoreError> {
         self.operate(|state| {
             state.insert(id, definition);
             let recover = |summary| state.with_queue(id, |queue, effects| queue.recover(summary, effects));
@@ -90,7 +95,8 @@ impl Host {
     /// Temporary entities are stored like any other, so that they can outgrow memory; none survives a restart.
     pub(crate) fn delete_temporaries(&self) {
         self.operate(|state| {
-            let temporary = state.entities.iter().filter(|(_, it)| it.definition.lifetime != Lifetime::Durable);
+            let temporary =
+                state.entities.iter().filter(|(_, it)| it.definition.lifetime != Lifetime::Durable);
             for id in temporary.map(|(id, _)| *id).collect::<Vec<_>>() {
                 state.delete(id);
             }
@@ -100,7 +106,11 @@ impl Host {
 
 impl State {
     /// With `create`, a missing queue is made with those settings.
-    pub(super) fn find(&mut self, address: Address, create: Option<&QueueSettings>) -> Result<EntityId, Refusal> {
+    pub(super) fn find(
+        &mut self,
+        address: Address,
+        create: Option<&QueueSettings>,
+    ) -> Result<EntityId, Refusal> {
         let id = match (self.names.get(address.name), create) {
             (Some(id), _) => *id,
             (None, Some(settings)) if !address.name.starts_with(TEMPORARY_PREFIX) => {
@@ -180,7 +190,11 @@ impl State {
         entity.identity.is_deleted.store(true, Ordering::Release);
         self.effects.wakers.extend(entity.links.into_values());
         self.open.batch.delete(Kind::Entity.of(id));
-        tracing::debug!(name = &*entity.definition.name, messages = entity.queue.counts().messages, "deleted");
+        tracing::debug!(
+            name = &*entity.definition.name,
+            messages = entity.queue.counts().messages,
+            "deleted"
+        );
         entity.queue.destroy(&mut self.open.batch);
         entity.dead_letters.into_iter().for_each(|child| self.delete(child));
     }

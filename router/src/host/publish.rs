@@ -31,10 +31,18 @@ impl Destination {
 }
 
 impl State {
-    fn publish(&mut self, to: &Destination, mut chunks: Vec<Arc<Chunk>>, volatile: bool) -> Vec<(usize, Refusal)> {
+    fn publish(
+        &mut self,
+        to: &Destination,
+        mut chunks: Vec<Arc<Chunk>>,
+        volatile: bool,
+    ) -> Vec<(usize, Refusal)> {
         let sizes = chunks.iter().flat_map(|chunk| chunk.entries()).map(|entry| entry.size);
         let Some(entity) = self.entities.get(&to.identity.id) else {
-            return sizes.enumerate().map(|(index, _)| (index, Refusal::Deleted(to.name().to_owned()))).collect();
+            return sizes
+                .enumerate()
+                .map(|(index, _)| (index, Refusal::Deleted(to.name().to_owned())))
+                .collect();
         };
         let refusals = entity.queue.refusals(sizes);
         if !refusals.is_empty() {

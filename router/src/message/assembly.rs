@@ -71,7 +71,9 @@ impl Assembly {
         // Whoever holds little goes on: the shortage is not of its making.
         if intake.is_overdrawn() && self.charge.bytes() > 2 * SMALL_PIECE_BYTES {
             let limit = 2 * intake.limit();
-            return Err(Refusal::OverLimit(format!("unfinished messages take all their {limit} bytes of memory")));
+            return Err(Refusal::OverLimit(format!(
+                "unfinished messages take all their {limit} bytes of memory"
+            )));
         }
         Ok(())
     }
@@ -85,12 +87,17 @@ impl Assembly {
                     Err(error) if error.kind() != DecodeErrorKind::Truncated => return Err(malformed(error)),
                     Err(_) if self.buffer.len() < PIECE_BYTES => return Ok(()),
                     Err(_) => {
-                        let why = format!("the sections before a message's body may have {PIECE_BYTES} bytes");
+                        let why =
+                            format!("the sections before a message's body may have {PIECE_BYTES} bytes");
                         return Err(Refusal::OverLimit(why));
                     }
                 };
                 let head = self.buffer.drain(..body).collect();
-                self.large.insert(Large { head, check: BodyCheck::new(), upload: Some(Upload::new(&self.host)) })
+                self.large.insert(Large {
+                    head,
+                    check: BodyCheck::new(),
+                    upload: Some(Upload::new(&self.host)),
+                })
             }
         };
         let piece = std::mem::take(&mut self.buffer);
@@ -108,6 +115,9 @@ impl Assembly {
         }
         let Some(large) = &mut self.large else { return Assembled::parse(&self.buffer) };
         large.check.finish().map_err(malformed)?;
-        Ok(Assembled { view: MessageView::locate(&large.head).map_err(malformed)?, upload: large.upload.take() })
+        Ok(Assembled {
+            view: MessageView::locate(&large.head).map_err(malformed)?,
+            upload: large.upload.take(),
+        })
     }
 }

@@ -52,7 +52,8 @@ impl Delivery {
         }
         let Ok(message) = MessageView::locate(record.message) else { return record.message };
         let (layout, sent) = (message.layout(), message.header());
-        let left = |expires: Timestamp| u32::try_from(expires.since(now).as_millis()).unwrap_or(u32::MAX).max(1);
+        let left =
+            |expires: Timestamp| u32::try_from(expires.since(now).as_millis()).unwrap_or(u32::MAX).max(1);
         let header = Header {
             ttl: sent.ttl.zip(self.expires).map(|(ttl, expires)| ttl.min(left(expires))),
             first_acquirer: sent.first_acquirer && !self.acquired && record.edits.is_empty(),
@@ -62,7 +63,8 @@ impl Delivery {
         header.encode(head);
 
         let mut rest = layout.message_annotations as usize;
-        let (old, new) = (StoredEdits::read(record.edits), StoredEdits::read(self.edits.as_deref().unwrap_or_default()));
+        let (old, new) =
+            (StoredEdits::read(record.edits), StoredEdits::read(self.edits.as_deref().unwrap_or_default()));
         if old.annotations.or(new.annotations).is_some() {
             let section = MapWriter::described(head, descriptor::MESSAGE_ANNOTATIONS);
             merge(section, &[message.message_annotations(), old.annotations, new.annotations]);

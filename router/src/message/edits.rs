@@ -85,7 +85,10 @@ impl Edits {
         let newest = self.encode();
         let all = combine(earlier.as_deref().unwrap_or_default(), &newest);
         if all.len() > MOST_BYTES.max(newest.len()) {
-            tracing::warn!(limit = MOST_BYTES, "consumers' edits to a message are over the limit: kept the newest");
+            tracing::warn!(
+                limit = MOST_BYTES,
+                "consumers' edits to a message are over the limit: kept the newest"
+            );
             return Some(newest.into());
         }
         Some(all.into())

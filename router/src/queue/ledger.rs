@@ -41,7 +41,8 @@ pub struct Counts {
 impl Counts {
     /// The ones that are stored, in their stored order.
     fn stored(&mut self) -> [&mut u64; 8] {
-        let Self { published, messages, bytes, consumed, dead_lettered, expired, dropped, discarded, .. } = self;
+        let Self { published, messages, bytes, consumed, dead_lettered, expired, dropped, discarded, .. } =
+            self;
         [published, messages, bytes, consumed, dead_lettered, expired, dropped, discarded]
     }
 }

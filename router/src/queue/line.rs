@@ -32,7 +32,10 @@ enum Waiting {
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum Trial {
     None,
-    Running { sequence: u64, until: Timestamp },
+    Running {
+        sequence: u64,
+        until: Timestamp,
+    },
     /// It let a trial run out: it settles in batches, and would stall on every one.
     Exempt,
 }
@@ -158,7 +161,8 @@ impl Line {
     /// Where the consumer stands in the line, counted from the back.
     pub(super) fn place(&self, id: ConsumerId) -> Option<usize> {
         let reader = self.readers.get(&id)?;
-        (reader.waiting == Waiting::InLine).then(|| self.in_line.iter().rev().position(|other| *other == id))?
+        (reader.waiting == Waiting::InLine)
+            .then(|| self.in_line.iter().rev().position(|other| *other == id))?
     }
 
     /// Joins the line, with `behind` others after it.

@@ -49,7 +49,8 @@ impl Queue {
                 let before = segment.stored.alarm;
                 segment.collect(self.id, self.settings.plain_lane(), batch);
                 let new_alarm = segment.stored.alarm.filter(|_| segment.stored.alarm != before);
-                self.syncing.first_alarm = earliest(self.syncing.first_alarm, new_alarm.map(|time| (time, *key)));
+                self.syncing.first_alarm =
+                    earliest(self.syncing.first_alarm, new_alarm.map(|time| (time, *key)));
             }
         }
     }
@@ -102,7 +103,9 @@ impl Queue {
         batch.delete(Kind::Summary.of(self.id));
         // Range tombstones slow every later read, so a small queue does without.
         if elsewhere > 0 {
-            Kind::OF_A_QUEUE.iter().for_each(|kind| batch.delete_range(kind.of(self.id)..kind.of(self.id + 1)));
+            Kind::OF_A_QUEUE
+                .iter()
+                .for_each(|kind| batch.delete_range(kind.of(self.id)..kind.of(self.id + 1)));
             batch.release_all(self.id);
         }
     }

@@ -64,7 +64,9 @@ impl Queue {
         }
         let lane = &self.ledger.lanes[lane];
         for _ in 0..SEGMENTS_AHEAD {
-            let Some(run) = lane.places.run_from(from).filter(|run| run.start < self.stored_end) else { return };
+            let Some(run) = lane.places.run_from(from).filter(|run| run.start < self.stored_end) else {
+                return;
+            };
             match self.segments.holding(run.start) {
                 Some(segment) => from = segment.span().end,
                 None => return self.request_span(run, lane.priority),
@@ -100,7 +102,8 @@ impl Queue {
             let segment = match self.segments.0.entry(key) {
                 Entry::Occupied(resident) => resident.into_mut(),
                 Entry::Vacant(place) => {
-                    let mut segment = Segment::new(stored.first, stored.chunk.clone(), &self.settings, &self.cache);
+                    let mut segment =
+                        Segment::new(stored.first, stored.chunk.clone(), &self.settings, &self.cache);
                     segment.restore(stored.marks.as_deref(), &stored.notes)?;
                     place.insert(segment)
                 }

@@ -142,7 +142,8 @@ impl Segment {
 
     /// Each lane that has, or had, a message here.
     pub(super) fn lanes(&self) -> Vec<u8> {
-        let mut lanes: Vec<u8> = self.slots.chunk_by(|a, b| a.lane == b.lane).map(|run| run[0].lane).collect();
+        let mut lanes: Vec<u8> =
+            self.slots.chunk_by(|a, b| a.lane == b.lane).map(|run| run[0].lane).collect();
         lanes.sort_unstable();
         lanes.dedup();
         lanes
@@ -164,20 +165,26 @@ impl Segment {
     }
 
     fn bitmap(&self, is_set: impl Fn(&Slot) -> bool) -> Vec<u8> {
-        let byte = |slots: &[Slot]| slots.iter().rev().fold(0, |byte, slot| byte << 1 | u8::from(is_set(slot)));
+        let byte =
+            |slots: &[Slot]| slots.iter().rev().fold(0, |byte, slot| byte << 1 | u8::from(is_set(slot)));
         let mut bitmap: Vec<u8> = self.slots.chunks(8).map(byte).collect();
         bitmap.truncate(bitmap.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
         bitmap
     }
 
     /// Takes on what the disk holds beside the chunk.
-    pub(super) fn restore(&mut self, marks: Option<&[u8]>, notes: &[(u64, Vec<u8>)]) -> Result<(), StoreError> {
+    pub(super) fn restore(
+        &mut self,
+        marks: Option<&[u8]>,
+        notes: &[(u64, Vec<u8>)],
+    ) -> Result<(), StoreError> {
         if let Some(marks) = marks {
             let mut reader = Reader::new(marks, "marks");
             self.alarm = reader.option()?.map(Timestamp);
             let [settled, parked, acquired] = [reader.bytes()?, reader.bytes()?, reader.bytes()?];
             for (index, slot) in self.slots.iter_mut().enumerate() {
-                let is_set = |bitmap: &[u8]| bitmap.get(index / 8).is_some_and(|byte| byte >> (index % 8) & 1 == 1);
+                let is_set =
+                    |bitmap: &[u8]| bitmap.get(index / 8).is_some_and(|byte| byte >> (index % 8) & 1 == 1);
                 slot.acquired = is_set(acquired);
                 if is_set(settled) {
                     slot.state = State::Settled;

@@ -154,7 +154,9 @@ impl Queue {
     }
 
     fn locks_of(&self, consumer: ConsumerId) -> Vec<(u8, Lock)> {
-        let Some(reader) = self.line.readers.get(&consumer).filter(|it| it.held > 0) else { return Vec::new() };
+        let Some(reader) = self.line.readers.get(&consumer).filter(|it| it.held > 0) else {
+            return Vec::new();
+        };
         (self.segments.0.range(reader.held_span.start..).map(|(_, segment)| segment))
             .take_while(|segment| segment.first < reader.held_span.end)
             .filter(|segment| segment.locked > 0)

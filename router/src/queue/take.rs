@@ -181,8 +181,12 @@ impl Queue {
         effects: &mut Effects,
     ) -> ControlFlow<Stop, u64> {
         let Self { ledger, segments, line, settings, .. } = self;
-        let Some(reader) = line.readers.get_mut(&turn.consumer) else { return ControlFlow::Break(Stop::Full) };
-        let Some(segment) = segments.holding(run.start) else { return ControlFlow::Break(Stop::NeedsChunk(run)) };
+        let Some(reader) = line.readers.get_mut(&turn.consumer) else {
+            return ControlFlow::Break(Stop::Full);
+        };
+        let Some(segment) = segments.holding(run.start) else {
+            return ControlFlow::Break(Stop::NeedsChunk(run));
+        };
         segment.used = self.tick;
         let (priority, end) = (ledger.lanes[lane].priority, run.end.min(segment.span().end));
         let (mut sequence, mut first_refused) = (run.start, None);
@@ -207,7 +211,9 @@ impl Queue {
             if turn.share == 0 {
                 break Some(Stop::HadItsShare);
             }
-            if reader.held >= turn.most_held || matches!(reader.trial, Trial::Running { .. }) && !turn.want.drain {
+            if reader.held >= turn.most_held
+                || matches!(reader.trial, Trial::Running { .. }) && !turn.want.drain
+            {
                 reader.is_held_back = true;
                 break Some(Stop::HoldsEnough);
             }

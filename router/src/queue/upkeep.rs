@@ -19,7 +19,9 @@ impl Queue {
     }
 
     pub(crate) fn wake(&mut self, effects: &mut Effects) {
-        if let Some(from) = self.next_alarm.filter(|(time, _)| *time <= effects.now && !self.loads.has_alarms()) {
+        if let Some(from) =
+            self.next_alarm.filter(|(time, _)| *time <= effects.now && !self.loads.has_alarms())
+        {
             self.next_alarm = None;
             self.loads.request_alarms(from, effects.now);
         }

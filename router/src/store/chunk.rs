@@ -227,17 +227,20 @@ mod tests {
     #[test]
     fn records_survive_packing_and_parsing_and_a_large_one_stands_alone() {
         let cache = Budget::new(0);
-        let plain = Record { priority: 4, enqueued: Timestamp(7), message: &[1; 40_000], ..Record::default() };
+        let plain =
+            Record { priority: 4, enqueued: Timestamp(7), message: &[1; 40_000], ..Record::default() };
         let rich = Record { durable: true, expires: Some(Timestamp(9)), failures: 3, edits: b"e", ..plain };
         let large = Record { blob: Some(Blob { id: 1, pieces: 2, length: 3 }), message: b"head", ..rich };
         let small = Record { message: b"small", ..plain };
         let records = [plain, small, rich, large, small];
         let mut packer = Packer::new(&cache);
         records.iter().for_each(|record| packer.push(record, &[]));
-        let chunks: Vec<_> = packer.finish().iter().map(|it| Chunk::parse(it.bytes(), &cache).unwrap()).collect();
+        let chunks: Vec<_> =
+            packer.finish().iter().map(|it| Chunk::parse(it.bytes(), &cache).unwrap()).collect();
 
         assert_eq!(chunks.iter().map(|chunk| chunk.len()).collect::<Vec<_>>(), [2, 1, 1, 1]);
-        let found: Vec<_> = chunks.iter().flat_map(|it| (0..it.len()).map(|index| it.record(index))).collect();
+        let found: Vec<_> =
+            chunks.iter().flat_map(|it| (0..it.len()).map(|index| it.record(index))).collect();
         assert_eq!(found, records);
         let cut = &chunks[0].bytes()[..100];
         assert!(matches!(Chunk::parse(cut, &cache), Err(StoreError::Damaged("chunk"))));

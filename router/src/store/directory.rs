@@ -17,7 +17,8 @@ pub(crate) struct Directory {
 
 impl Directory {
     pub(super) fn open(path: &Path) -> Result<Self, StoreError> {
-        let unusable = |cause: io::Error| StoreError::Directory { path: path.into(), cause: cause.to_string() };
+        let unusable =
+            |cause: io::Error| StoreError::Directory { path: path.into(), cause: cause.to_string() };
         if path.exists() && !path.is_dir() {
             return Err(unusable(io::ErrorKind::NotADirectory.into()));
         }
@@ -56,7 +57,8 @@ impl Directory {
             fs::rename(draft, self.format_file())?;
             File::open(&self.path)?.sync_all()
         };
-        write().map_err(|cause| StoreError::Directory { path: self.path.clone(), cause: cause.to_string() })?;
+        write()
+            .map_err(|cause| StoreError::Directory { path: self.path.clone(), cause: cause.to_string() })?;
         // The directory itself may be new. Its parent need not be readable, so this may fail.
         let _ = File::open(self.path.join("..")).and_then(|parent| parent.sync_all());
         Ok(())

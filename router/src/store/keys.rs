@@ -46,7 +46,8 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// What a queue may have many of, and can drop without reading.
-    pub(crate) const OF_A_QUEUE: [Self; 5] = [Self::Chunk, Self::Marks, Self::Note, Self::Priority, Self::Alarm];
+    pub(crate) const OF_A_QUEUE: [Self; 5] =
+        [Self::Chunk, Self::Marks, Self::Note, Self::Priority, Self::Alarm];
 
     pub(crate) fn of(self, owner: u64) -> Key {
         Key { kind: self, bytes: vec![self as u8] }.and(owner)

@@ -14,7 +14,9 @@ mod tuning;
 use std::ops::Range;
 use std::path::Path;
 
-use rocksdb::{ColumnFamily, DB, DBPinnableSlice, DBRecoveryMode, ErrorKind, ReadOptions, WriteBatch, WriteOptions};
+use rocksdb::{
+    ColumnFamily, DB, DBPinnableSlice, DBRecoveryMode, ErrorKind, ReadOptions, WriteBatch, WriteOptions,
+};
 
 use self::batch::{Batch, Change};
 use self::directory::Directory;

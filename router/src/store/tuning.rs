@@ -7,7 +7,11 @@ use rocksdb::{
 
 use super::LOG_FAMILY;
 
-pub(super) fn options(memory: usize, create: bool, recovery: DBRecoveryMode) -> (Options, [ColumnFamilyDescriptor; 2]) {
+pub(super) fn options(
+    memory: usize,
+    create: bool,
+    recovery: DBRecoveryMode,
+) -> (Options, [ColumnFamilyDescriptor; 2]) {
     // Ten parts: three log memtables of two, two state memtables of one, and two for blocks.
     let part = memory / 10;
     let blocks = Cache::new_lru_cache(2 * part);
