@@ -1,4 +1,12 @@
 //! The amqp10 node: a durable AMQP 1.0 broker.
 
+mod admin;
+mod cli;
 mod client;
+mod config;
 mod protocol;
+mod server;
+mod shared;
+mod transport;
+
+pub use cli::run_command_line;

@@ -1,3 +1,5 @@
 //! The `amqp10` binary.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    amqp10_node::run_command_line()
+}

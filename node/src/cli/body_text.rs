@@ -84,7 +84,11 @@ fn write_string(text: &str, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn hex(bytes: &[u8]) -> String {
-    bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
 }
 
 #[cfg(test)]
@@ -93,7 +97,10 @@ mod tests {
 
     #[test]
     fn every_kind_of_body_has_a_text() {
-        let map = Value::Map(vec![("note".into(), "a \"b\"\n".into()), ("raw".into(), Value::Binary(vec![1, 171]))]);
+        let map = Value::Map(vec![
+            ("note".into(), "a \"b\"\n".into()),
+            ("raw".into(), Value::Binary(vec![1, 171])),
+        ]);
         for (body, want) in [
             (Body::Empty, ""),
             (Body::Data(vec![b"one ".into(), b"two".into()]), "one two"),

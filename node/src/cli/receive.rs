@@ -28,11 +28,11 @@ const LAST_LINE_TIMEOUT: Duration = Duration::from_millis(500);
 /// is accepted, and so leaves its queue, once its line is written. A pipe takes lines that its
 /// reader may never look at, so use --count rather than `| head`.
 #[derive(clap::Args)]
-pub(crate) struct Args {
+pub(super) struct Args {
     /// Where to receive from, such as `orders`
     address: String,
     /// Stop after this many messages, instead of waiting for more until Ctrl-C
-    #[arg(long, value_name = "N")]
+    #[arg(long, env = "AMQP10_COUNT", value_name = "N")]
     count: Option<u64>,
     /// The node, as `amqp://[USER:PASSWORD@]HOST[:PORT]`
     #[arg(long, env = "AMQP10_URL", hide_env_values = true, default_value = "amqp://127.0.0.1:5672")]
@@ -47,7 +47,7 @@ enum PrintError {
     Decode(#[from] amqp10_codec::DecodeError),
 }
 
-pub(crate) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
+pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let url = args.url.parse().map_err(ClientError::Url)?;
     let mut receiver = Receiver::attach(&url, &args.address, args.count).await?;
     let mut printer = Printer::start();
@@ -59,7 +59,11 @@ pub(crate) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     result.and(closed.map_err(Into::into))
 }
 
-async fn relay(receiver: &mut Receiver, printer: &mut Printer, mut left: Option<u64>) -> Result<(), Box<dyn Error>> {
+async fn relay(
+    receiver: &mut Receiver,
+    printer: &mut Printer,
+    mut left: Option<u64>,
+) -> Result<(), Box<dyn Error>> {
     let mut interrupt = pin!(tokio::signal::ctrl_c());
     while left != Some(0) {
         tokio::select! {
@@ -95,7 +99,8 @@ impl Printer {
         let is_stopped = Arc::new(AtomicBool::new(false));
         let printer = Self { queue, printed, is_stopped: is_stopped.clone() };
         thread::spawn(move || {
-            while let Some(received) = queued.blocking_recv().filter(|_| !is_stopped.load(Ordering::Relaxed)) {
+            while let Some(received) = queued.blocking_recv().filter(|_| !is_stopped.load(Ordering::Relaxed))
+            {
                 let result = print_line(&received.message).map(|()| received.id);
                 let has_failed = result.is_err();
                 if report.send(result).is_err() || has_failed {

@@ -15,7 +15,7 @@ const READ_AHEAD: usize = 256;
 
 /// Send durable messages, and succeed only if every one is accepted
 #[derive(clap::Args)]
-pub(crate) struct Args {
+pub(super) struct Args {
     /// Where to send, such as `orders`
     address: String,
     /// The body of the one message. Without it, each line of standard input is a message.
@@ -26,7 +26,7 @@ pub(crate) struct Args {
     url: String,
 }
 
-pub(crate) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
+pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let mut sender = Sender::attach(&args.url.parse().map_err(ClientError::Url)?, &args.address).await?;
     let fed = match args.body {
         Some(body) => sender.send(&encode(body.into_encoded_bytes())).await.map_err(Into::into),

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use percent_encoding::percent_decode_str;
+
 const DEFAULT_PORT: u16 = 5672;
 
 /// Where to dial, and as whom. It prints as `host:port`, never with the login.
@@ -69,19 +71,12 @@ impl fmt::Display for Url {
 }
 
 fn unescape(text: &str) -> Result<String, UrlError> {
-    let mut bytes = text.bytes();
-    let mut unescaped = Vec::new();
-    while let Some(byte) = bytes.next() {
-        if byte != b'%' {
-            unescaped.push(byte);
-            continue;
-        }
-        let mut digit = || bytes.next().and_then(|digit| char::from(digit).to_digit(16));
-        let (high, low) =
-            digit().zip(digit()).ok_or(UrlError("a % in the login has to be written as %25"))?;
-        unescaped.push((high * 16 + low) as u8);
+    // The decoder would pass a stray `%` through, and so hide a password that was never escaped.
+    let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    if !text.split('%').skip(1).all(is_escape) {
+        return Err(UrlError("a % in the login has to be written as %25"));
     }
-    String::from_utf8(unescaped).map_err(|_| UrlError("the login is not UTF-8"))
+    percent_decode_str(text).decode_utf8().map(Into::into).map_err(|_| UrlError("the login is not UTF-8"))
 }
 
 #[cfg(test)]

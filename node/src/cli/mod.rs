@@ -1,0 +1,82 @@
+//! The command line, with one file for each subcommand.
+
+mod body_text;
+mod logging;
+mod receive;
+mod send;
+mod serve;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use tokio::runtime::Builder;
+use tracing_subscriber::filter::Targets;
+
+const EXAMPLES: &str = "\
+Examples:
+  amqp10 serve
+  amqp10 send orders hello
+  amqp10 receive orders --count 1";
+
+/// A durable AMQP 1.0 messaging node
+#[derive(Parser)]
+#[command(name = "amqp10", version, after_help = EXAMPLES, max_term_width = 100)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+    /// What to log to standard error: off, error, warn, info, debug or trace. Add `,MODULE=LEVEL`
+    /// for one part, as in `info,amqp10_router=debug`
+    #[arg(long, global = true, env = "AMQP10_LOG", value_name = "LEVEL", default_value = "info")]
+    #[arg(value_parser = logging::parse_filter, display_order = 100)]
+    log: Targets,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Serve(serve::Args),
+    Send(send::Args),
+    Receive(receive::Args),
+}
+
+/// Runs the `amqp10` command with the arguments and environment of this process.
+pub fn run_command_line() -> ExitCode {
+    let CommandLine { command, log } = CommandLine::parse();
+    logging::start(log);
+    match run(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // `eprintln!` would panic if standard error is closed.
+            writeln!(io::stderr(), "error: {error}").ok();
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<(), Box<dyn Error>> {
+    let runtime = |mut builder: Builder| builder.enable_all().build();
+    match command {
+        Command::Serve(args) => runtime(Builder::new_multi_thread())?.block_on(serve::run(args)),
+        Command::Send(args) => runtime(Builder::new_current_thread())?.block_on(send::run(args)),
+        Command::Receive(args) => runtime(Builder::new_current_thread())?.block_on(receive::run(args)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_flag_has_a_variable_of_its_name() {
+        let root = CommandLine::command();
+        for argument in root.get_subcommands().chain([&root]).flat_map(clap::Command::get_arguments) {
+            if let Some(flag) = argument.get_long() {
+                let variable = format!("AMQP10_{}", flag.to_uppercase().replace('-', "_"));
+                assert_eq!(argument.get_env(), Some(variable.as_ref()));
+            }
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! `amqp10 serve`: what belongs to the process around a node, such as flags, signals and limits.
+
+use std::error::Error;
+use std::io;
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::config::{Config, HostPort};
+use crate::server::{Node, Settings};
+
+const DEFAULT_LISTENER: &str = "127.0.0.1:5672";
+
+/// macOS reports no hard limit on open files, and may refuse a soft one over this.
+const OPEN_FILES_IF_UNLIMITED: u64 = 10_240;
+
+/// Run a node, until SIGTERM or Ctrl-C
+///
+/// A queue is created when a client first uses its address. A message is accepted only once it is
+/// synced to the data directory.
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Where queues and messages are kept. It is created if it is missing
+    #[arg(long, env = "AMQP10_DATA_DIR", value_name = "DIR", default_value = "data")]
+    data_dir: PathBuf,
+    /// Where to take AMQP connections, besides the listeners of --config. It may be repeated, and
+    /// port 0 picks a free port. With no listener at all, 127.0.0.1:5672
+    #[arg(long, env = "AMQP10_LISTEN", value_name = "HOST:PORT", value_delimiter = ',')]
+    listen: Vec<HostPort>,
+    /// Where to serve /healthz and /readyz
+    #[arg(long, env = "AMQP10_HTTP", value_name = "HOST:PORT|off", default_value = "127.0.0.1:15672")]
+    #[arg(value_parser = parse_http)]
+    http: Http,
+    /// A TOML file of limits, listeners and queues
+    #[arg(long, env = "AMQP10_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Permit addresses beyond loopback. Anyone who can reach them can send and receive
+    #[arg(long, env = "AMQP10_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
+    allow_anonymous: bool,
+}
+
+/// Clap would take a bare `Option` to mean that the flag is absent.
+#[derive(Clone)]
+struct Http(Option<HostPort>);
+
+fn parse_http(text: &str) -> Result<Http, String> {
+    if text.eq_ignore_ascii_case("off") {
+        return Ok(Http(None));
+    }
+    text.parse().map(|address| Http(Some(address))).map_err(|complaint| format!("{complaint}, or off"))
+}
+
+pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
+    let Args { data_dir, listen, http: Http(http), config, allow_anonymous } = args;
+    let mut config = config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    config.listeners.extend(listen);
+    if config.listeners.is_empty() {
+        config.listeners.push(DEFAULT_LISTENER.parse()?);
+    }
+    raise_open_file_limit();
+    // From here on a signal is remembered, so one that comes during recovery also ends in order.
+    let stop = stop_signal()?;
+    let node = Node::start(Settings { data_dir, http, allow_anonymous, config }).await?;
+    Ok(node.run_until(stop).await?)
+}
+
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        let signal = tokio::select! {
+            _ = terminate.recv() => "SIGTERM",
+            _ = interrupt.recv() => "SIGINT",
+        };
+        tracing::info!("stopping on {signal}");
+    })
+}
+
+/// Each connection takes a file descriptor, and the usual soft limit is 1024.
+fn raise_open_file_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(OPEN_FILES_IF_UNLIMITED);
+    if let Some(current) = current.filter(|&current| current < wanted)
+        && let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+    {
+        tracing::warn!("the limit on open files stays at {current}: {cause}");
+    }
+}

@@ -1,0 +1,145 @@
+use std::time::Duration;
+
+use amqp10_router::{Overflow, QueueSettings};
+
+use super::*;
+
+fn load(bytes: impl AsRef<[u8]>) -> Result<Config, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("node.toml");
+    std::fs::write(&path, bytes).unwrap();
+    Config::load(&path).map_err(|error| error.to_string())
+}
+
+#[track_caller]
+fn assert_refused(bytes: impl AsRef<[u8]>, line: usize, words: &str) {
+    let Err(said) = load(bytes) else { panic!("no complaint of {words:?}") };
+    assert!(said.contains(&format!("node.toml:{line}: ")) && said.contains(words), "{said}");
+    assert_eq!(said.lines().count(), 1, "{said}");
+}
+
+#[test]
+fn every_key_reaches_its_setting() {
+    let config = load(
+        r#"
+        auto_create = false
+        memory_limit = "1.5 GiB"
+        min_free_disk = 0
+        max_message_size = "1MB"
+        listener = [{ address = "localhost:1" }, { address = "[::1]:0" }]
+
+        [[queue]]
+        name = "orders"
+        max_deliveries = "unlimited"
+        max_length = 100_000
+        max_bytes = 4096
+        overflow = "drop-oldest"
+        ttl = "1h 30m"
+        max_priority = 0
+        dead_letter = false
+        dead_letter_expired = true
+        dead_letter_dropped = true
+
+        [[queue]]
+        name = "plain"
+        "#,
+    )
+    .unwrap();
+    assert_eq!((config.policy.auto_create, config.policy.max_message_size), (false, 1_000_000));
+    assert_eq!((config.router.memory_limit, config.router.min_free_disk), (1536 << 20, 0));
+    assert_eq!(
+        config.listeners.iter().map(HostPort::to_string).collect::<Vec<_>>(),
+        ["localhost:1", "[::1]:0"]
+    );
+    let settings = QueueSettings {
+        max_deliveries: None,
+        max_length: Some(100_000),
+        max_bytes: Some(4096),
+        overflow: Overflow::DropOldest,
+        ttl: Some(Duration::from_secs(5400)),
+        max_priority: 0,
+        dead_letter: false,
+        dead_letter_expired: true,
+        dead_letter_dropped: true,
+    };
+    let plain = Queue { name: "plain".into(), settings: QueueSettings::default() };
+    assert_eq!(config.queues, [Queue { name: "orders".into(), settings }, plain]);
+}
+
+#[test]
+fn mistakes_in_the_layout_are_named() {
+    for (text, line, words) in [
+        ("\n[[queues]]\nname = 'a'", 2, "unknown key `queues`; did you mean `queue`?"),
+        ("colour = 1", 1, "the keys are auto_create, "),
+        ("\n[queue]\nname = 'a'", 2, "[[queue]] with double brackets"),
+        ("queue = ['a']", 1, "[[queue]] with double brackets"),
+        ("[[queue]]\nname = 'a'\n\n[[queue]]\nttl = '1s'", 4, "this [[queue]] has no `name`"),
+        ("[[queue]]\nName = 'a'", 2, "did you mean `name`?"),
+        ("[[queue]]\nname = 'a'\n[[queue]]\nname = 'a'", 4, "\"a\" is declared twice"),
+        ("[[queue]]\nname = 'a'\nname = 'b'", 3, "duplicate key"),
+        ("[[queue]]\nname = 'a'\nauto_create = false", 3, "move it above the first table"),
+        ("[[queue]]\nname = '$temp/a'", 2, "reserved"),
+        ("[[queue]]\nname = orders", 2, "not valid TOML"),
+        ("[[queue]]\nname = “orders”", 2, "curly quotes"),
+        ("auto_create\u{a0}= true", 1, "U+00A0"),
+        ("\n[[listener]]", 2, "has no `address`"),
+    ] {
+        assert_refused(text, line, words);
+    }
+}
+
+#[test]
+fn bad_values_are_named() {
+    for (line, words) in [
+        ("auto_create = 'no'", "`auto_create`: expected true or false, without quotes, found \"no\""),
+        ("memory_limit = 256", "expected at least 32 MiB, found 256"),
+        ("memory_limit = '1,5GiB'", "a size such as"),
+        ("min_free_disk = -1", "found -1"),
+        ("min_free_disk = '99EiB'", "a smaller size"),
+        ("max_message_size = 0", "at least 1 B"),
+        ("listener = [{ address = 5672 }]", "a string"),
+        ("listener = [{ address = '5672' }]", "lacks a host or a port"),
+        ("listener = [{ address = ':5672' }]", "no valid host"),
+        ("listener = [{ address = '::1:5672' }]", "no valid host"),
+        ("listener = [{ address = 'localhost:65536' }]", "no port"),
+        ("listener = [{ address = 'amqp://localhost:5672' }]", "is a URL"),
+    ] {
+        assert_refused(line, 1, words);
+    }
+    for (line, words) in [
+        ("max_deliveries = 0", "expected 1 to 4294967295, found 0 (\"unlimited\" sets no limit)"),
+        ("max_deliveries = '5'", "without quotes"),
+        ("max_length = 1e5", "a whole number, found 1e5"),
+        ("max_priority = 256", "0 to 255"),
+        ("overflow = 'drop'", "expected \"reject\" or \"drop-oldest\", found \"drop\""),
+        ("ttl = 60", "with its unit"),
+        ("ttl = '60'", "with its unit"),
+        ("ttl = '0s'", "at least 1ms"),
+        ("ttl = '10M'", "minutes"),
+    ] {
+        assert_refused(format!("[[queue]]\nname = 'a'\n{line}"), 3, words);
+    }
+}
+
+#[test]
+fn files_are_read_as_editors_save_them() {
+    for mark in ["", "\u{feff}"] {
+        let encodings = |text: String| {
+            let utf16 = |unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
+            [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), text.clone().into_bytes()]
+        };
+        for bytes in encodings(format!("{mark}[[queue]]\r\nname = 'grüße 📦'\r\n")) {
+            assert_eq!(load(bytes).unwrap().queues[0].name, "grüße 📦");
+        }
+        for bytes in encodings(format!("{mark}# é\r\n\r\nauto_create = 1\r\n")) {
+            assert_refused(bytes, 3, "auto_create");
+        }
+    }
+}
+
+#[test]
+fn other_encodings_are_refused_instead_of_guessed() {
+    assert_refused(b"[[queue]]\nname = 'gr\xfc\xdfe'", 2, "save the file as UTF-8");
+    assert_refused(b"\xff\xfe\n\x00#", 2, "save the file as UTF-8");
+    assert_refused(b"\xff\xfe\x00\x00#\x00\x00\x00", 1, "save the file as UTF-8");
+}

@@ -1,0 +1,82 @@
+//! TCP ports, claimed before recovery and opened after it.
+
+use std::io;
+use std::net::SocketAddr;
+
+use rustix::io::Errno;
+use tokio::net::{TcpListener, TcpSocket, lookup_host};
+
+use super::StartError;
+use crate::config::HostPort;
+
+/// Room for the clients that all reconnect at once after a restart. The kernel may lower it.
+const BACKLOG: u32 = 4096;
+
+/// A socket that is bound, but refuses connections.
+pub(super) struct Port {
+    protocol: &'static str,
+    address: SocketAddr,
+    socket: TcpSocket,
+}
+
+impl Port {
+    /// Binds every address of each host. One that is given twice is bound once.
+    pub(super) async fn claim_all(
+        protocol: &'static str,
+        places: &[HostPort],
+        allow_anonymous: bool,
+    ) -> Result<Vec<Self>, StartError> {
+        let mut ports = Vec::<Self>::new();
+        for place in places {
+            let addresses = resolve(place).await?;
+            if !allow_anonymous && !addresses.iter().all(|it| it.ip().to_canonical().is_loopback()) {
+                return Err(StartError::Exposed(place.clone()));
+            }
+            let mut candidates = addresses.len();
+            for address in addresses {
+                if ports.iter().any(|port| port.address == address) {
+                    continue;
+                }
+                match Self::bind(protocol, address) {
+                    Ok(port) => ports.push(port),
+                    // `localhost` often includes ::1 on a machine that has no IPv6.
+                    Err(cause) if is_not_of_this_machine(&cause) && candidates > 1 => {
+                        candidates -= 1;
+                        tracing::warn!("{place} is not served on {address}: {cause}");
+                    }
+                    Err(cause) => return Err(StartError::Listen { protocol, address, cause }),
+                }
+            }
+        }
+        Ok(ports)
+    }
+
+    /// Starts to take connections. The address has the real port in place of 0.
+    pub(super) fn listen(self) -> Result<(TcpListener, SocketAddr), StartError> {
+        let Self { protocol, address, socket } = self;
+        match socket.listen(BACKLOG) {
+            Ok(listener) => Ok((listener, address)),
+            Err(cause) => Err(StartError::Listen { protocol, address, cause }),
+        }
+    }
+
+    fn bind(protocol: &'static str, address: SocketAddr) -> io::Result<Self> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // A restart must not wait for the last run's connections to leave TIME_WAIT.
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        Ok(Self { protocol, address: socket.local_addr()?, socket })
+    }
+}
+
+async fn resolve(place: &HostPort) -> Result<Vec<SocketAddr>, StartError> {
+    let unresolved = |cause| StartError::Resolve { address: place.clone(), cause };
+    let mut addresses: Vec<_> = lookup_host(place.to_string()).await.map_err(unresolved)?.collect();
+    addresses.sort_unstable();
+    addresses.dedup();
+    if addresses.is_empty() { Err(unresolved(io::ErrorKind::NotFound.into())) } else { Ok(addresses) }
+}
+
+fn is_not_of_this_machine(cause: &io::Error) -> bool {
+    matches!(Errno::from_io_error(cause), Some(Errno::ADDRNOTAVAIL | Errno::AFNOSUPPORT))
+}
