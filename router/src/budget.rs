@@ -51,6 +51,11 @@ impl Charge {
         self.bytes
     }
 
+    /// What they are counted against.
+    pub fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
     /// Counts `bytes` in place of the earlier amount.
     pub fn set(&mut self, bytes: usize) {
         // Wrapping, the sum also subtracts.

@@ -166,6 +166,16 @@ impl Router {
         self.hosts.write().entry(name.to_owned()).or_insert_with(|| Host::new(name, &self.services)).clone()
     }
 
+    /// What it was opened with.
+    pub fn options(&self) -> &Options {
+        &self.services.options
+    }
+
+    /// Whether the store has failed.
+    pub fn has_failed(&self) -> bool {
+        self.services.failure().is_some()
+    }
+
     /// Ready once the store has failed. From then on no ticket completes, and the router must be closed.
     pub fn poll_failure(&self, listener: &mut Listener, waker: &Waker) -> Poll<StoreError> {
         self.services.failed.poll(1, listener, waker);

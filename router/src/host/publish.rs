@@ -18,6 +18,11 @@ pub struct Receipt {
 }
 
 impl Destination {
+    /// An empty publication for this entity.
+    pub fn publication(&self) -> Publication {
+        Publication::new(&self.host)
+    }
+
     /// Stores the messages, in order, with one hold of the host's lock.
     pub fn publish(&self, publication: Publication) -> Receipt {
         // The uploads end only after their messages have taken hold of them.

@@ -1,0 +1,245 @@
+//! Links on which the peer receives. They take turns, and each takes only what can be written now.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::Waker;
+
+use amqp10_router::{Consumer, Delivery, Lock, Supply, Timestamp, Verb, Want};
+
+use super::Links;
+use super::outgoing::{Progress, Sending, Start, Unfinished};
+use super::table::Job;
+use super::wire::Wire;
+use crate::dialect::Terms;
+use crate::protocol::{Ending, LinkId};
+
+/// The most messages in one take, which bounds how long it holds the host's lock.
+const MOST_PER_TAKE: u32 = 1024;
+
+pub(super) struct Consuming {
+    pub(super) consumer: Consumer,
+    pub(super) terms: Terms,
+    is_presettled: bool,
+    max_message_size: u64,
+    unfinished: Option<Box<Unfinished>>,
+    has_delivered: bool,
+    has_passed_over: bool,
+    is_called: bool,
+    awaits_room: bool,
+    awaits_window: bool,
+}
+
+/// Why a link's turn ended.
+enum Wait {
+    /// For credit or for the router, either of which calls it.
+    Call,
+    /// For room in the output, which it may already have.
+    Room,
+    Window,
+}
+
+/// The consumers that have something to do. Each is in each list at most once.
+#[derive(Default)]
+pub(super) struct Turns {
+    /// They get a turn even if the output is full, to give up what the router has set aside for them.
+    called: Vec<LinkId>,
+    awaiting_room: VecDeque<LinkId>,
+    awaiting_window: Vec<LinkId>,
+}
+
+/// Buffers that the turns of one round share.
+#[derive(Default)]
+struct Scratch {
+    taken: Vec<Delivery>,
+    head: Vec<u8>,
+}
+
+impl Turns {
+    pub(super) fn call(&mut self, link: LinkId, consuming: &mut Consuming) {
+        if !std::mem::replace(&mut consuming.is_called, true) {
+            self.called.push(link);
+        }
+    }
+
+    pub(super) fn has_work(&self, wire: &Wire) -> bool {
+        !self.called.is_empty() || (!self.awaiting_room.is_empty() && wire.room() > 0)
+    }
+}
+
+impl Links {
+    pub(super) fn serve_consumers(&mut self) {
+        if !self.turns.has_work(&self.wire) {
+            return;
+        }
+        self.now = Timestamp::now();
+        let mut scratch = Scratch::default();
+        // Those that have waited go first, and each once, so that a deep queue cannot keep the others out.
+        for _ in 0..self.turns.awaiting_room.len() {
+            let Some(link) = self.turns.awaiting_room.pop_front_if(|_| self.wire.room() > 0) else { break };
+            self.table.consuming(link).into_iter().for_each(|consuming| consuming.awaits_room = false);
+            self.give_turn(link, &mut scratch);
+        }
+        for link in std::mem::take(&mut self.turns.called) {
+            if self.table.consuming(link).is_some_and(|consuming| consuming.is_called) {
+                self.give_turn(link, &mut scratch);
+            }
+        }
+    }
+
+    pub(super) fn reopen_windows(&mut self) {
+        for link in std::mem::take(&mut self.turns.awaiting_window) {
+            if let Some(consuming) = self.table.consuming(link) {
+                consuming.awaits_window = false;
+                self.turns.call(link, consuming);
+            }
+        }
+    }
+
+    /// Drops an ended link from the lists that nothing else would clear.
+    pub(super) fn forget_turns(&mut self, id: LinkId, consuming: &Consuming) {
+        if consuming.awaits_room {
+            self.turns.awaiting_room.retain(|link| *link != id);
+        }
+        if consuming.awaits_window {
+            self.turns.awaiting_window.retain(|link| *link != id);
+        }
+    }
+
+    fn give_turn(&mut self, id: LinkId, Scratch { taken, head }: &mut Scratch) {
+        let Some(link) = self.table.get(id) else { return };
+        let Job::Consuming(consuming) = &mut link.job else { return };
+        consuming.is_called = false;
+        let Consuming { is_presettled, max_message_size, .. } = *consuming;
+        let mut sending = Sending { link: id, is_presettled, max_message_size, now: self.now, head };
+        let waker = || Waker::from(Arc::clone(&link.doorbell));
+        match consuming.take_turn(&mut sending, &mut self.wire, taken, waker) {
+            Wait::Room if !std::mem::replace(&mut consuming.awaits_room, true) => {
+                self.turns.awaiting_room.push_back(id);
+            }
+            Wait::Window if !std::mem::replace(&mut consuming.awaits_window, true) => {
+                self.turns.awaiting_window.push(id);
+            }
+            Wait::Call | Wait::Room | Wait::Window => {}
+        }
+    }
+}
+
+impl Consuming {
+    pub(super) fn new(consumer: Consumer, terms: Terms, is_presettled: bool, max_size: Option<u64>) -> Self {
+        Self {
+            consumer,
+            terms,
+            is_presettled,
+            max_message_size: max_size.filter(|size| *size > 0).unwrap_or(u64::MAX),
+            unfinished: None,
+            has_delivered: false,
+            has_passed_over: false,
+            is_called: false,
+            awaits_room: false,
+            awaits_window: false,
+        }
+    }
+
+    /// Returns whether the link may have changed anything.
+    pub(super) fn leave(self, how: &Ending) -> bool {
+        self.consumer.leave(self.terms.departure(how));
+        self.has_delivered
+    }
+
+    fn take_turn(
+        &mut self,
+        sending: &mut Sending<'_>,
+        wire: &mut Wire,
+        taken: &mut Vec<Delivery>,
+        waker: impl FnOnce() -> Waker,
+    ) -> Wait {
+        let link = sending.link;
+        if self.is_presettled {
+            wire.cut();
+        }
+        let mut is_loading = false;
+        if let Some(mut unfinished) = self.unfinished.take() {
+            wire.reserve();
+            match sending.resume(&mut unfinished, wire, &waker()) {
+                Progress::Done => self.complete(std::slice::from_ref(&unfinished.delivery), wire),
+                Progress::Aborted => drop(self.consumer.settle(&[unfinished.delivery.lock()], &Verb::Restore.into())),
+                Progress::Blocked => self.unfinished = Some(unfinished),
+                Progress::Loading => (self.unfinished, is_loading) = (Some(unfinished), true),
+            }
+        }
+
+        let connection = &wire.connection;
+        let (credit, window) = (connection.credit(link), connection.window(link));
+        let bytes = wire.room().min((window as usize).saturating_mul(connection.max_payload_per_frame()));
+        let can_start = self.unfinished.is_none() && bytes > 0;
+        let messages = if can_start { credit.min(window).min(MOST_PER_TAKE) } else { 0 };
+        let drain = connection.is_draining(link);
+        // With no room for a message, a drain must still find out whether there is one.
+        let messages = if drain && self.unfinished.is_none() { messages.max(credit.min(1)) } else { messages };
+        let supply = self.consumer.take(Want { credit, messages, bytes, drain }, taken);
+        let is_all_sent = self.send(sending, wire, taken);
+
+        match supply {
+            _ if is_loading => Wait::Call,
+            Supply::Empty if is_all_sent => {
+                wire.connection.finish_drain(link);
+                Wait::Call
+            }
+            Supply::Loading if is_all_sent => Wait::Call,
+            _ if wire.connection.window(link) == 0 => Wait::Window,
+            _ if wire.connection.credit(link) == 0 && self.unfinished.is_none() => Wait::Call,
+            _ => Wait::Room,
+        }
+    }
+
+    /// Writes what was taken, and gives back what does not fit. Returns whether all of it went, whole.
+    fn send(&mut self, sending: &mut Sending<'_>, wire: &mut Wire, taken: &mut Vec<Delivery>) -> bool {
+        if taken.is_empty() {
+            return true;
+        }
+        self.has_delivered = true;
+        wire.reserve();
+        let mut done = 0;
+        let stop = loop {
+            let Some(delivery) = taken.get(done) else { break Start::Done };
+            match sending.start(delivery, wire) {
+                Start::Done => done += 1,
+                stop => break stop,
+            }
+        };
+        self.complete(&taken[..done], wire);
+        let is_all_sent = done == taken.len();
+        let mut rest: Vec<Lock> = taken.drain(..).skip(done).map(|delivery| delivery.lock()).collect();
+        match stop {
+            Start::Begun(unfinished) => {
+                rest.remove(0);
+                self.unfinished = Some(unfinished);
+            }
+            Start::TooLarge(size) => self.pass_over(rest.remove(0), size),
+            Start::Done | Start::Blocked => {}
+        }
+        if !rest.is_empty() {
+            self.consumer.settle(&rest, &Verb::Restore.into());
+        }
+        is_all_sent
+    }
+
+    /// Removes what went out pre-settled. A durable message stays off the socket until that is on disk.
+    fn complete(&mut self, deliveries: &[Delivery], wire: &mut Wire) {
+        if self.is_presettled && !deliveries.is_empty() {
+            let locks: Vec<Lock> = deliveries.iter().map(Delivery::lock).collect();
+            self.consumer.settle(&locks, &Verb::Complete.into());
+            if deliveries.iter().any(Delivery::is_durable) {
+                wire.hold(wire.host.flush());
+            }
+        }
+    }
+
+    fn pass_over(&mut self, lock: Lock, size: u64) {
+        self.consumer.settle(&[lock], &Verb::Skip { failed: false }.into());
+        if !std::mem::replace(&mut self.has_passed_over, true) {
+            let (queue, limit) = (self.consumer.source().name(), self.max_message_size);
+            tracing::warn!(queue, size, limit, "a message is too large for a consumer, and waits for another");
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! Joins one connection's links to the router.
+//!
+//! It has no socket. The transport hands it input, lets it [`work`](Links::work), and sends what its
+//! [`Wire`] has ready. All that one read brought becomes as few calls into the router as order allows.
+
+mod answers;
+mod attach;
+mod consumer;
+mod intake;
+mod mailbox;
+mod outgoing;
+mod producer;
+mod registry;
+mod settlements;
+mod table;
+mod wire;
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Instant;
+
+use amqp10_codec::{AmqpError, Open};
+use amqp10_router::{Listener, Pressure, Refusal, Timestamp};
+use fe2o3_amqp_types::definitions::LinkError::Stolen;
+
+use self::answers::Answers;
+use self::consumer::Turns;
+use self::intake::Intake;
+use self::mailbox::{Letter, Mailbox};
+use self::registry::ConnectionId;
+pub(crate) use self::registry::Registry;
+use self::settlements::Settlements;
+use self::table::{Job, Table};
+use self::wire::Wire;
+use crate::dialect::{self, Client};
+use crate::protocol::{Connection, Ending, Event, LinkId, error};
+use crate::shared::Shared;
+use crate::auth;
+
+/// A peer that leaves this much of our output unread is not read either.
+const MOST_UNREAD: usize = 1 << 20;
+
+pub(crate) struct Links {
+    pub(crate) wire: Wire,
+    shared: Arc<Shared>,
+    id: ConnectionId,
+    client: Client,
+    mailbox: Arc<Mailbox>,
+    letters: Vec<Letter>,
+    table: Table,
+    intake: Intake,
+    settlements: Settlements,
+    answers: Answers,
+    turns: Turns,
+    /// Producers that are low on credit.
+    thirsty: Vec<LinkId>,
+    /// Whether it has sent messages since the node last had memory to spare.
+    is_producing: bool,
+    pressure: Listener,
+    /// The wall clock, as of this round.
+    now: Timestamp,
+}
+
+impl Links {
+    /// `waker` wakes the connection's task.
+    pub(crate) fn new(shared: Arc<Shared>, connection: Connection, waker: Waker) -> Self {
+        let mailbox = Mailbox::new(waker.clone());
+        Self {
+            wire: Wire::new(connection, &shared, waker),
+            id: shared.registry.enter(&mailbox),
+            shared,
+            client: Client::default(),
+            mailbox,
+            letters: Vec::new(),
+            table: Table::default(),
+            intake: Intake::default(),
+            settlements: Settlements::default(),
+            answers: Answers::default(),
+            turns: Turns::default(),
+            thirsty: Vec::new(),
+            is_producing: false,
+            pressure: Listener::default(),
+            now: Timestamp::default(),
+        }
+    }
+
+    /// Whether the socket should be read. If not, the task is woken when that may have changed.
+    pub(crate) fn wants_input(&mut self) -> bool {
+        self.is_producing = self.is_producing && self.poll_pressure() == Pressure::Severe;
+        self.wire.backlog() < MOST_UNREAD && !self.is_producing
+    }
+
+    /// Handles every whole frame at the front of `input`, and the events that our own commands caused.
+    pub(crate) fn handle_input(&mut self, input: &mut &[u8], now: Instant) {
+        if !input.is_empty() {
+            self.now = Timestamp::now();
+        }
+        loop {
+            while let Some(event) = self.wire.connection.next_event(input, now) {
+                self.handle_event(event, now);
+            }
+            // A refusal may end a link, which is another event.
+            if !self.flush() {
+                break;
+            }
+        }
+    }
+
+    /// Does what the router, the clock and other connections have made due.
+    pub(crate) fn work(&mut self, now: Instant) {
+        let mut letters = std::mem::take(&mut self.letters);
+        self.mailbox.collect(&mut letters);
+        letters.drain(..).for_each(|letter| self.handle_letter(letter, now));
+        self.letters = letters;
+        self.answers.send_due(&mut self.wire);
+        self.grant_credit();
+        self.serve_consumers();
+    }
+
+    /// Whether [`work`](Self::work) has more to do at once.
+    pub(crate) fn has_work(&self) -> bool {
+        self.turns.has_work(&self.wire)
+    }
+
+    /// Whether nothing is left but to send the output.
+    pub(crate) fn is_over(&self) -> bool {
+        self.wire.connection.is_finished()
+    }
+
+    fn poll_pressure(&mut self) -> Pressure {
+        self.wire.host.poll_pressure(&mut self.pressure, &self.wire.waker)
+    }
+
+    /// Hands the router what has been gathered for it. Returns whether there was anything.
+    fn flush(&mut self) -> bool {
+        self.flush_intake() | self.flush_settlements()
+    }
+
+    fn handle_event(&mut self, event: Event<'_>, now: Instant) {
+        match event {
+            Event::Transfer(transfer) => self.handle_transfer(transfer),
+            Event::Disposition { state, settled } => self.handle_disposition(state, settled),
+            Event::Flow { link, .. } => self.handle_flow(link),
+            Event::WindowOpened { .. } => self.reopen_windows(),
+            Event::SaslInit(init) => {
+                self.answer_login(auth::start(&init.mechanism, init.initial_response.as_deref()), now);
+            }
+            Event::SaslResponse(response) => self.answer_login(auth::respond(&response), now),
+            Event::Open(open) => self.handle_open(&open),
+            Event::Attach { link, attach } => {
+                self.flush();
+                self.handle_attach(link, *attach);
+            }
+            Event::LinkEnded { link, how } => self.handle_link_end(link, &how),
+            Event::SessionEnded { how, .. } => log_ending("session", &how),
+            Event::Closed { how } => log_ending("connection", &how),
+            Event::Attached { .. } => {}
+        }
+    }
+
+    fn answer_login(&mut self, step: auth::Step, now: Instant) {
+        match step {
+            auth::Step::Challenge(challenge) => self.wire.connection.sasl_challenge(challenge),
+            auth::Step::Outcome(code) => self.wire.connection.sasl_outcome(code, None, now),
+        }
+    }
+
+    fn handle_open(&mut self, open: &Open) {
+        self.client = Client::from_open(open);
+        tracing::debug!(container = ?self.client.container, "opened");
+        self.wire.connection.open(dialect::our_open());
+    }
+
+    fn handle_flow(&mut self, link: LinkId) {
+        match self.table.get(link).map(|link| &mut link.job) {
+            Some(Job::Consuming(consuming)) => self.turns.call(link, consuming),
+            // A sender may have given its credit back.
+            Some(Job::Producing(producing)) => producing.note_credit(link, &self.wire, &mut self.thirsty),
+            None => {}
+        }
+    }
+
+    fn handle_letter(&mut self, letter: Letter, now: Instant) {
+        match letter {
+            Letter::Woken(id) => {
+                let Some(link) = self.table.get(id) else { return };
+                link.doorbell.answer();
+                let entity = match &link.job {
+                    Job::Producing(producing) => producing.destination(),
+                    Job::Consuming(consuming) => Some(consuming.consumer.source()),
+                };
+                if let Some(entity) = entity.filter(|entity| entity.is_deleted()) {
+                    let error = dialect::refusal(&Refusal::Deleted(entity.name().to_owned()));
+                    self.end_link(id, error);
+                } else if let Job::Consuming(consuming) = &mut link.job {
+                    self.turns.call(id, consuming);
+                }
+            }
+            Letter::Stolen(link) => {
+                self.end_link(link, error(Stolen, "another connection has attached a link of this name"));
+            }
+            Letter::Close(error) => self.close(error, now),
+        }
+    }
+
+    /// Ends a link with an error, after the answers that it is owed.
+    fn end_link(&mut self, link: LinkId, error: AmqpError) {
+        self.answers.send_all(&mut self.wire);
+        self.wire.connection.detach(link, true, Some(error));
+    }
+
+    fn close(&mut self, error: AmqpError, now: Instant) {
+        self.wire.connection.close(Some(error.clone()));
+        if self.shared.router.has_failed() {
+            self.handle_input(&mut &[][..], now);
+            self.wire.abandon(error);
+        }
+    }
+
+    fn handle_link_end(&mut self, id: LinkId, how: &Ending) {
+        self.flush();
+        self.answers.send_all(&mut self.wire);
+        let Some(link) = self.table.remove(id) else { return };
+        if !matches!(how, Ending::TransportLost | Ending::TimedOut { .. }) {
+            log_ending("link", how);
+        }
+        if let Some(name) = &link.name {
+            self.shared.registry.release(name, self.id, id);
+        }
+        let has_unconfirmed_work = match link.job {
+            Job::Producing(producing) => producing.has_sent_presettled,
+            Job::Consuming(consuming) => {
+                self.forget_turns(id, &consuming);
+                consuming.leave(how)
+            }
+        };
+        // Our answer tells the peer that all it did on the link is on disk.
+        if has_unconfirmed_work {
+            self.wire.fence(self.wire.host.flush());
+        }
+    }
+}
+
+impl Drop for Links {
+    fn drop(&mut self) {
+        for link in self.table.iter() {
+            link.name.iter().for_each(|name| self.shared.registry.release(name, self.id, link.id));
+        }
+        self.shared.registry.leave(self.id);
+    }
+}
+
+fn log_ending(what: &str, how: &Ending) {
+    // The text may be the peer's, so it is quoted and escaped.
+    match how {
+        Ending::Violation(_) | Ending::TimedOut { .. } | Ending::LoginRefused(_) => {
+            tracing::warn!(cause = ?how.to_string(), "{what} ended");
+        }
+        _ => tracing::debug!(cause = ?how.to_string(), "{what} ended"),
+    }
+}

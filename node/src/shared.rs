@@ -1,0 +1,70 @@
+//! What all the connections of one node share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use amqp10_codec::AmqpError;
+use amqp10_router::{Budget, Router};
+use tokio::sync::watch;
+
+use crate::links::Registry;
+use crate::{auth, protocol};
+
+/// The virtual host of every client that does not name one.
+pub(crate) const DEFAULT_HOST: &str = "/";
+
+/// How long a shutdown waits for peers to answer its `close`.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+
+/// What the operator has decided about links.
+#[derive(Clone, Debug)]
+pub(crate) struct Policy {
+    /// Whether naming an entity that does not exist creates it.
+    pub(crate) auto_create: bool,
+    pub(crate) max_message_size: u64,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { auto_create: true, max_message_size: 128 << 20 }
+    }
+}
+
+pub(crate) struct Shared {
+    pub(crate) router: Router,
+    pub(crate) policy: Policy,
+    pub(crate) protocol: Arc<protocol::Settings>,
+    pub(crate) registry: Registry,
+    /// Bytes that wait for a socket to take them.
+    pub(crate) output: Arc<Budget>,
+    is_closing: watch::Sender<bool>,
+}
+
+impl Shared {
+    pub(crate) fn new(router: Router, policy: Policy) -> Arc<Self> {
+        let protocol = protocol::Settings {
+            sasl_mechanisms: auth::MECHANISMS.to_vec(),
+            sasl_optional: true,
+            ..protocol::Settings::default()
+        };
+        Arc::new(Self {
+            output: Budget::new(router.options().memory_limit / 16),
+            router,
+            policy,
+            protocol: Arc::new(protocol),
+            registry: Registry::default(),
+            is_closing: watch::Sender::new(false),
+        })
+    }
+
+    /// Stops the accept loops, closes every connection with `error`, and waits a while for them to end.
+    pub(crate) async fn close_connections(&self, error: AmqpError) {
+        self.is_closing.send_replace(true);
+        self.registry.close_all(error);
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.registry.emptied()).await;
+    }
+
+    pub(crate) async fn closing(&self) {
+        let _ = self.is_closing.subscribe().wait_for(|is_closing| *is_closing).await;
+    }
+}

@@ -1,0 +1,145 @@
+//! The task of one connection: it reads, lets the links work, writes, and keeps time.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::{Sleep, sleep, timeout};
+
+use super::input::Input;
+use crate::links::Links;
+use crate::protocol::Connection;
+use crate::shared::Shared;
+
+/// A busy connection lets other tasks run after this many rounds of reading and writing.
+const ROUNDS_PER_TURN: usize = 8;
+/// How long a connection that is over may go on trying to write its last bytes.
+const LAST_WRITES: Duration = Duration::from_secs(30);
+/// How long we then wait for the peer to hang up.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// Runs an accepted connection to its end. It must have a task to itself, since it keeps the waker.
+pub(super) async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin, shared: Arc<Shared>) {
+    let now = Instant::now();
+    let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+    let connection = Connection::accept(Arc::clone(&shared.protocol), now);
+    let mut driver = Driver {
+        socket,
+        input: Input::default(),
+        links: Links::new(shared, connection, waker),
+        timer: Box::pin(sleep(Duration::ZERO)),
+        last_write: now,
+        give_up_at: None,
+        has_input_ended: false,
+        needs_flush: false,
+    };
+    poll_fn(|context| driver.poll(context)).await;
+
+    // Closing a socket with unread bytes resets it, and the peer may then lose our last frames.
+    let socket = &mut driver.socket;
+    let _ = timeout(LINGER, async {
+        socket.shutdown().await?;
+        while socket.read(&mut [0; 512]).await? > 0 {}
+        std::io::Result::Ok(())
+    })
+    .await;
+}
+
+struct Driver<S> {
+    socket: S,
+    input: Input,
+    links: Links,
+    timer: Pin<Box<Sleep>>,
+    last_write: Instant,
+    give_up_at: Option<Instant>,
+    has_input_ended: bool,
+    needs_flush: bool,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        let mut is_idle = false;
+        for _ in 0..ROUNDS_PER_TURN {
+            let now = Instant::now();
+            let has_read = self.read(context, now);
+            self.links.work(now);
+            // Commands may have queued events, and unblocked input that was read earlier.
+            self.input.consume(|input| self.links.handle_input(input, now));
+            let has_written = self.write(context, now);
+            if self.links.is_over() {
+                let give_up_at = *self.give_up_at.get_or_insert(now + LAST_WRITES);
+                if (self.links.wire.backlog() == 0 && !self.needs_flush) || now >= give_up_at {
+                    return Poll::Ready(());
+                }
+            }
+            is_idle = !(has_read || has_written || self.links.has_work() || self.keep_time(context, now));
+            if is_idle {
+                break;
+            }
+        }
+        if !is_idle {
+            context.waker().wake_by_ref();
+        }
+        self.input.rest();
+        self.links.wire.rest();
+        Poll::Pending
+    }
+
+    fn read(&mut self, context: &mut Context<'_>, now: Instant) -> bool {
+        if self.has_input_ended || !self.input.has_room() || !self.links.wants_input() {
+            return false;
+        }
+        let Poll::Ready(read) = self.input.poll_read(&mut self.socket, context) else { return false };
+        self.input.consume(|input| self.links.handle_input(input, now));
+        if !matches!(read, Ok(1..)) {
+            self.has_input_ended = true;
+            self.links.wire.connection.handle_eof();
+            self.input.consume(|input| self.links.handle_input(input, now));
+        }
+        true
+    }
+
+    fn write(&mut self, context: &mut Context<'_>, now: Instant) -> bool {
+        let mut has_written = false;
+        while let Some(bytes) = self.links.wire.sendable() {
+            match Pin::new(&mut self.socket).poll_write(context, bytes) {
+                Poll::Pending => break,
+                Poll::Ready(Ok(count @ 1..)) => self.links.wire.sent(count),
+                // Reading goes on: some clients hang up right behind frames that still count.
+                Poll::Ready(_) => self.links.wire.break_off(),
+            }
+            (has_written, self.needs_flush, self.last_write) = (true, true, now);
+        }
+        if self.needs_flush && Pin::new(&mut self.socket).poll_flush(context).is_ready() {
+            self.needs_flush = false;
+        }
+        has_written
+    }
+
+    /// Does what is due, or sets the timer for it. Returns whether another round is needed.
+    fn keep_time(&mut self, context: &mut Context<'_>, now: Instant) -> bool {
+        let wire = &mut self.links.wire;
+        let heartbeat = wire.connection.heartbeat_interval().map(|interval| self.last_write + interval);
+        if heartbeat.is_some_and(|due| due <= now) {
+            wire.send_heartbeat();
+            self.last_write = now;
+            return true;
+        }
+        let Some(due) = [heartbeat, wire.connection.deadline(), self.give_up_at].into_iter().flatten().min()
+        else {
+            return false;
+        };
+        if due <= now {
+            wire.connection.handle_deadline(now);
+            return true;
+        }
+        // Deadlines move later with every frame. Letting the timer ring early is cheaper than moving it.
+        if self.timer.is_elapsed() || due < self.timer.deadline().into_std() {
+            self.timer.as_mut().reset(due.into());
+        }
+        self.timer.as_mut().poll(context).is_ready()
+    }
+}
