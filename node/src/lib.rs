@@ -1,9 +1,13 @@
 //! The amqp10 node: a durable AMQP 1.0 broker.
 
 mod admin;
+mod auth;
+mod buffers;
 mod cli;
 mod client;
 mod config;
+mod dialect;
+mod links;
 mod protocol;
 mod server;
 mod shared;
