@@ -53,7 +53,10 @@ impl Terms {
                     (false, true) => Verb::Fail,
                     (false, false) => Verb::Release,
                 };
-                Verdict { verb, edits: Edits { annotations: message_annotations.clone(), ..Edits::default() } }
+                Verdict {
+                    verb,
+                    edits: Edits { annotations: message_annotations.clone(), ..Edits::default() },
+                }
             }
             // Counted, so that a consumer that keeps saying this cannot keep a message circling.
             _ => return (Verb::Fail.into(), returned(true)),
@@ -77,5 +80,9 @@ fn returned(has_failed: bool) -> DeliveryState {
     if !has_failed {
         return DeliveryState::Released;
     }
-    DeliveryState::Modified { delivery_failed: true, undeliverable_here: false, message_annotations: Fields::new() }
+    DeliveryState::Modified {
+        delivery_failed: true,
+        undeliverable_here: false,
+        message_annotations: Fields::new(),
+    }
 }

@@ -36,7 +36,7 @@ impl Answers {
         state: &DeliveryState,
     ) {
         if let Some(last) = self.waiting.back_mut()
-            && (last.ticket, last.link, last.first.0.wrapping_add(last.count)) == (ticket, link, id.0)
+            && (last.ticket, last.link, last.first.plus(last.count)) == (ticket, link, id)
             && last.state == *state
         {
             last.count += 1;
@@ -69,8 +69,7 @@ impl Answers {
 impl Answer {
     fn write(&self, connection: &mut Connection) {
         for offset in 0..self.count {
-            let id = DeliveryId(self.first.0.wrapping_add(offset));
-            settle(connection, self.link, self.role, id, &self.state);
+            settle(connection, self.link, self.role, self.first.plus(offset), &self.state);
         }
     }
 }

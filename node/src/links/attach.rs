@@ -76,7 +76,8 @@ impl Links {
     }
 
     fn attach_consumer(&mut self, attach: &mut Attach, waker: &Waker) -> Result<Consuming, AmqpError> {
-        let source = attach.source.as_mut().ok_or_else(|| error(InvalidField, "a receiver needs a source"))?;
+        let source =
+            attach.source.as_mut().ok_or_else(|| error(InvalidField, "a receiver needs a source"))?;
         let terms = self.client.agree_terms(source)?;
         let attachment = self.attach_node(dialect::source(source)?, waker)?;
         if source.dynamic {

@@ -162,7 +162,9 @@ impl Consuming {
             wire.reserve();
             match sending.resume(&mut unfinished, wire, &waker()) {
                 Progress::Done => self.complete(std::slice::from_ref(&unfinished.delivery), wire),
-                Progress::Aborted => drop(self.consumer.settle(&[unfinished.delivery.lock()], &Verb::Restore.into())),
+                Progress::Aborted => {
+                    drop(self.consumer.settle(&[unfinished.delivery.lock()], &Verb::Restore.into()))
+                }
                 Progress::Blocked => self.unfinished = Some(unfinished),
                 Progress::Loading => (self.unfinished, is_loading) = (Some(unfinished), true),
             }
@@ -175,7 +177,8 @@ impl Consuming {
         let messages = if can_start { credit.min(window).min(MOST_PER_TAKE) } else { 0 };
         let drain = connection.is_draining(link);
         // With no room for a message, a drain must still find out whether there is one.
-        let messages = if drain && self.unfinished.is_none() { messages.max(credit.min(1)) } else { messages };
+        let messages =
+            if drain && self.unfinished.is_none() { messages.max(credit.min(1)) } else { messages };
         let supply = self.consumer.take(Want { credit, messages, bytes, drain }, taken);
         let is_all_sent = self.send(sending, wire, taken);
 
@@ -239,7 +242,12 @@ impl Consuming {
         self.consumer.settle(&[lock], &Verb::Skip { failed: false }.into());
         if !std::mem::replace(&mut self.has_passed_over, true) {
             let (queue, limit) = (self.consumer.source().name(), self.max_message_size);
-            tracing::warn!(queue, size, limit, "a message is too large for a consumer, and waits for another");
+            tracing::warn!(
+                queue,
+                size,
+                limit,
+                "a message is too large for a consumer, and waits for another"
+            );
         }
     }
 }

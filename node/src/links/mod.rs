@@ -32,10 +32,10 @@ pub(crate) use self::registry::Registry;
 use self::settlements::Settlements;
 use self::table::{Job, Table};
 use self::wire::Wire;
+use crate::auth;
 use crate::dialect::{self, Client};
 use crate::protocol::{Connection, Ending, Event, LinkId, error};
 use crate::shared::Shared;
-use crate::auth;
 
 /// A peer that leaves this much of our output unread is not read either.
 const MOST_UNREAD: usize = 1 << 20;
@@ -140,8 +140,8 @@ impl Links {
         match event {
             Event::Transfer(transfer) => self.handle_transfer(transfer),
             Event::Disposition { state, settled } => self.handle_disposition(state, settled),
-            Event::Flow { link, .. } => self.handle_flow(link),
-            Event::WindowOpened { .. } => self.reopen_windows(),
+            Event::Flow { link } => self.handle_flow(link),
+            Event::WindowOpened => self.reopen_windows(),
             Event::SaslInit(init) => {
                 self.answer_login(auth::start(&init.mechanism, init.initial_response.as_deref()), now);
             }
@@ -152,7 +152,7 @@ impl Links {
                 self.handle_attach(link, *attach);
             }
             Event::LinkEnded { link, how } => self.handle_link_end(link, &how),
-            Event::SessionEnded { how, .. } => log_ending("session", &how),
+            Event::SessionEnded { how } => log_ending("session", &how),
             Event::Closed { how } => log_ending("connection", &how),
             Event::Attached { .. } => {}
         }

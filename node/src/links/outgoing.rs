@@ -72,7 +72,8 @@ impl Sending<'_> {
 
         let length = if inline <= SLACK { inline } else { inline.min(wire.room() + SLACK) };
         let parts = window(self.head, rest, 0, length);
-        match wire.connection.start_delivery(self.link, &new, &parts, length == inline && external.is_none()) {
+        match wire.connection.start_delivery(self.link, &new, &parts, length == inline && external.is_none())
+        {
             None => Start::Blocked,
             Some(sent) if sent.is_complete => Start::Done,
             Some(sent) => Start::Begun(Box::new(Unfinished {

@@ -98,7 +98,8 @@ impl Wire {
                 last.bytes.append(output);
             }
             _ => {
-                let bytes = if output.len() <= SMALL_OUTPUT { output.clone() } else { std::mem::take(output) };
+                let bytes =
+                    if output.len() <= SMALL_OUTPUT { output.clone() } else { std::mem::take(output) };
                 output.clear();
                 self.parts.push_back(Part { ticket: self.ticket, bytes, sent: 0 });
             }

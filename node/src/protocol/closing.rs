@@ -47,11 +47,6 @@ impl Connection {
         self.write_detach(link, closed, error);
     }
 
-    /// Ends a session. The `end` is written by `next_event`, after the endings have been reported.
-    pub(crate) fn end(&mut self, session: SessionId, error: Option<AmqpError>) {
-        self.end_session(session, Ending::Local { error: error.map(Arc::new) });
-    }
-
     /// Closes the connection. The `close` is written by `next_event`, after the endings have been
     /// reported, and behind an `open` if we had not sent one.
     pub(crate) fn close(&mut self, error: Option<AmqpError>) {
@@ -177,7 +172,7 @@ impl Connection {
         for link in session.links_by_handle.values().collect::<Vec<_>>() {
             self.report_link(link, how.clone());
         }
-        self.steps.push_back(Step::Report(Event::SessionEnded { session: id, how: how.clone() }));
+        self.steps.push_back(Step::Report(Event::SessionEnded { how: how.clone() }));
         true
     }
 

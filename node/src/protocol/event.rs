@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use amqp10_codec::{AmqpError, Attach, DeliveryStateRef, Flow, Open, SaslCode, SaslInit};
+use amqp10_codec::{AmqpError, Attach, DeliveryStateRef, Open, SaslCode, SaslInit};
 
-use super::{DeliveryId, LinkId, SessionId, Violation};
+use super::{DeliveryId, LinkId, Violation};
 
 /// Something that the peer did, or that followed from it. `'a` is the caller's input buffer.
 #[derive(Debug)]
@@ -21,12 +21,12 @@ pub(crate) enum Event<'a> {
     /// The peer asks for a link. Answer with `accept_link` or `refuse_link`, now or later.
     Attach { link: LinkId, attach: Box<Attach> },
     /// The peer's answer to our `attach`. One without its terminus is followed by `LinkEnded`.
-    Attached { link: LinkId, attach: Box<Attach> },
+    Attached { attach: Box<Attach> },
     /// The link's credit or drain flag may have changed. If the link is not yet accepted, the
     /// grant is kept, and shows in `credit` and `is_draining` once it is.
-    Flow { link: LinkId, flow: Flow<'a> },
+    Flow { link: LinkId },
     /// The peer admits transfers again on a session whose window was used up.
-    WindowOpened { session: SessionId },
+    WindowOpened,
     /// One frame of an incoming delivery.
     Transfer(IncomingTransfer<'a>),
     /// The peer's word on outgoing deliveries, which `next_disposed` hands out.
@@ -40,7 +40,7 @@ pub(crate) enum Event<'a> {
     /// be settled.
     LinkEnded { link: LinkId, how: Ending },
     /// Follows the `LinkEnded` of the session's links, and precedes our `end`.
-    SessionEnded { session: SessionId, how: Ending },
+    SessionEnded { how: Ending },
     /// The last event. It follows every `SessionEnded`, and precedes our `close`.
     Closed { how: Ending },
 }
@@ -50,8 +50,6 @@ pub(crate) enum Event<'a> {
 pub(crate) struct IncomingTransfer<'a> {
     pub(crate) link: LinkId,
     pub(crate) id: DeliveryId,
-    /// Given on the first frame; may be empty on the others.
-    pub(crate) tag: &'a [u8],
     pub(crate) format: u32,
     /// Whether this frame or an earlier one settled the delivery.
     pub(crate) settled: bool,

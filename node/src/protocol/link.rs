@@ -154,11 +154,6 @@ impl Connection {
         self.detach(id, true, Some(error));
     }
 
-    /// `None` once the link's `LinkEnded` has been handled and the link is forgotten.
-    pub(crate) fn session_of(&self, link: LinkId) -> Option<SessionId> {
-        self.links.get(link).map(|link| link.session)
-    }
-
     /// The deliveries that may still be started on a link, by us or by the peer. Zero unless the
     /// link is attached at both ends.
     pub(crate) fn credit(&self, link: LinkId) -> u32 {
@@ -196,7 +191,7 @@ impl Connection {
         link.note_peers_attach(&attach);
         let is_live = link.is_live();
         self.send_owed_flow(id);
-        Ok(is_live.then_some(Event::Attached { link: id, attach }))
+        Ok(is_live.then_some(Event::Attached { attach }))
     }
 
     fn admit_link(
@@ -297,7 +292,7 @@ impl Connection {
         }
         link.owes_flow |= flow.echo;
         self.send_owed_flow(id);
-        Some(Event::Flow { link: id, flow })
+        Some(Event::Flow { link: id })
     }
 
     /// Writes the link's flow state if an echo, a grant or a completed drain calls for it.

@@ -124,7 +124,6 @@ impl Link {
         Ok(IncomingTransfer {
             link,
             id: delivery.id,
-            tag: transfer.delivery_tag.unwrap_or_default(),
             format: delivery.format,
             settled: delivery.settled,
             state: transfer.state,

@@ -9,6 +9,10 @@ use std::fmt;
 pub(crate) struct DeliveryId(pub(super) u32);
 
 impl DeliveryId {
+    pub(crate) fn plus(self, count: u32) -> Self {
+        Self(self.0.wrapping_add(count))
+    }
+
     pub(super) fn next(self) -> Self {
         Self(self.0.wrapping_add(1))
     }

@@ -209,7 +209,7 @@ impl Connection {
         }
         let link = flow.handle.map(|handle| session.link_at(handle)).transpose()?;
         if was_closed && session.peer_window > 0 {
-            self.steps.push_back(Step::Report(Event::WindowOpened { session: id }));
+            self.steps.push_back(Step::Report(Event::WindowOpened));
             self.send_owed_aborts(id);
         }
         Ok(link.and_then(|link| self.handle_link_flow(link, flow)))
