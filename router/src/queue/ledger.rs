@@ -68,6 +68,8 @@ pub(super) struct Lane {
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
     pub(super) counts: Counts,
+    /// The size of the parked messages.
+    parked_bytes: u64,
     /// Highest priority first.
     pub(super) lanes: Vec<Lane>,
     /// Holds every chunk that exists, so that reads start clear of tombstones.
@@ -95,6 +97,10 @@ impl Ledger {
 
     pub(super) fn ready(&self) -> u64 {
         self.lanes.iter().map(|lane| lane.ready).sum()
+    }
+
+    pub(super) fn ready_bytes(&self) -> u64 {
+        self.counts.bytes - self.counts.locked_bytes - self.parked_bytes
     }
 
     /// Counts a new segment, all of whose messages are ready.
@@ -144,6 +150,9 @@ impl Ledger {
             State::Locked => lane.locked += 1,
             State::Parked | State::Settled => {}
         }
+        if from == State::Parked {
+            self.parked_bytes -= size;
+        }
         if from == State::Locked {
             segment.locked -= 1;
             self.counts.locked -= 1;
@@ -164,7 +173,8 @@ impl Ledger {
                     self.forget(segment.span());
                 }
             }
-            State::Ready | State::Parked => {}
+            State::Parked => self.parked_bytes += size,
+            State::Ready => {}
         }
         self.touch(segment);
     }
@@ -177,6 +187,7 @@ impl Ledger {
 
     pub(super) fn encode(&mut self, out: &mut Vec<u8>) {
         self.counts.stored().into_iter().for_each(|count| out.put(*count));
+        out.put(self.parked_bytes);
         out.put_ranges(&self.live);
         out.put(self.lanes.len() as u64);
         for lane in &self.lanes {
@@ -191,6 +202,7 @@ impl Ledger {
         for count in ledger.counts.stored() {
             *count = reader.number()?;
         }
+        ledger.parked_bytes = reader.number()?;
         ledger.live = reader.ranges()?;
         for _ in 0..reader.number::<u16>()? {
             let (priority, ready) = (reader.number()?, reader.number()?);

@@ -120,10 +120,9 @@ impl Queue {
         sizes.enumerate().filter_map(refusal).collect()
     }
 
-    /// The messages that no consumer holds, and their bytes: what the length limits count.
+    /// The ready messages and their bytes: what the length limits count. A parked one is already leaving.
     fn waiting(&self) -> (u64, u64) {
-        let counts = &self.ledger.counts;
-        (counts.messages - counts.locked, counts.bytes - counts.locked_bytes)
+        (self.ledger.ready(), self.ledger.ready_bytes())
     }
 
     /// Adds messages at the tail. Consumers see `volatile` ones at once, unless others wait before them.
