@@ -10,6 +10,13 @@ use crate::{Overflow, Timestamp};
 
 /// Expiries this close together share one look at their chunk. Delivery checks each one exactly.
 const EXPIRY_GRAIN: Duration = Duration::from_millis(100);
+/// The least and the most time between two looks at a message that expired while it was locked.
+const LOCKED_LOOKS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
+
+/// Each look may read a chunk and costs a commit, so they grow rarer.
+fn next_look_while_locked(expiry: Timestamp, now: Timestamp) -> Timestamp {
+    expiry.max(now + now.since(expiry).clamp(LOCKED_LOOKS.0, LOCKED_LOOKS.1))
+}
 
 impl Queue {
     /// When `wake` should next be called.
@@ -53,7 +60,13 @@ impl Queue {
         let mut next = None;
         for sequence in segment.span() {
             let death = match segment.slot(sequence).state {
-                State::Locked | State::Settled => None,
+                State::Settled => None,
+                State::Locked => {
+                    // A restart frees the lock unannounced, so the alarm has to stay set.
+                    let expiry = settings.expiry(&chunk.record(segment.index(sequence)));
+                    next = earliest(next, expiry.map(|expiry| next_look_while_locked(expiry, effects.now)));
+                    None
+                }
                 State::Parked => segment.note(sequence).and_then(|note| note.doom.as_deref().cloned()),
                 State::Ready => match settings.expiry(&chunk.record(segment.index(sequence))) {
                     Some(expiry) if expiry <= effects.now => Some(Death::expired()),
