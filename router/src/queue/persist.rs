@@ -46,11 +46,10 @@ impl Queue {
         self.syncing.segments = std::mem::take(&mut self.ledger.dirty_segments);
         for key in &self.syncing.segments {
             if let Some(segment) = self.segments.0.get_mut(key) {
-                let before = segment.stored.alarm;
                 segment.collect(self.id, self.settings.plain_lane(), batch);
-                let new_alarm = segment.stored.alarm.filter(|_| segment.stored.alarm != before);
-                self.syncing.first_alarm =
-                    earliest(self.syncing.first_alarm, new_alarm.map(|time| (time, *key)));
+                // Even an unchanged alarm: it may have rung, and been set to the same millisecond again.
+                let alarm = segment.stored.alarm.map(|time| (time, *key));
+                self.syncing.first_alarm = earliest(self.syncing.first_alarm, alarm);
             }
         }
     }
