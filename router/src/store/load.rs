@@ -11,6 +11,8 @@ use crate::{Budget, StoreError, Timestamp};
 /// One load stops at whichever of these it reaches first.
 const LOAD_BYTES: usize = 1 << 20;
 const LOAD_CHUNKS: usize = 512;
+/// Nor is it more than this part of the cache, or two loads would evict each other before either is used.
+const CACHE_PARTS: usize = 16;
 
 /// A place in a queue's alarm index: a time, and a chunk's last sequence number.
 pub(crate) type AlarmKey = (Timestamp, u64);
@@ -54,7 +56,8 @@ impl Loaded {
         let first = (last + 1).checked_sub(chunk.len() as u64).ok_or(StoreError::Damaged("chunk"))?;
         self.bytes += chunk.memory();
         self.chunks.push(StoredChunk { first, chunk, marks: None, notes: Vec::new() });
-        self.cut_short = self.bytes >= LOAD_BYTES || self.chunks.len() >= LOAD_CHUNKS;
+        let most_bytes = LOAD_BYTES.min(cache.limit() / CACHE_PARTS);
+        self.cut_short = self.bytes >= most_bytes || self.chunks.len() >= LOAD_CHUNKS;
         Ok(!self.cut_short)
     }
 }
