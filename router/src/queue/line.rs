@@ -3,7 +3,8 @@
 //! Consumers pull. Those that found nothing wait in a line; new messages are shared out along it as
 //! quotas, so that the quickest to answer its wake-up cannot take them all.
 //!
-//! Invariant: `allotted` is the sum of the quotas, and whoever has a quota has been woken.
+//! Invariant: `allotted` is the sum of the quotas, and whoever has a quota has been woken, or will be
+//! when the disk answers.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
@@ -173,9 +174,15 @@ impl Line {
         }
     }
 
-    pub(super) fn wait_on_disk(&mut self, id: ConsumerId) {
+    pub(super) fn quota(&self, id: ConsumerId) -> u64 {
+        self.readers.get(&id).map_or(0, |reader| reader.quota)
+    }
+
+    /// It keeps `quota`: otherwise the first consumer to hear from the disk would take every share.
+    pub(super) fn wait_on_disk(&mut self, id: ConsumerId, quota: u64) {
         if let Some(reader) = self.readers.get_mut(&id) {
-            reader.waiting = Waiting::OnDisk;
+            (reader.waiting, reader.quota) = (Waiting::OnDisk, quota);
+            self.allotted += quota;
             self.on_disk.push(id);
         }
     }

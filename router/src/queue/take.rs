@@ -60,6 +60,8 @@ struct Turn<'a> {
     consumer: ConsumerId,
     want: Want,
     share: u64,
+    /// The part of its share that was set aside for it.
+    quota: u64,
     steps: usize,
     most_held: u32,
     taken: &'a mut Vec<Delivery>,
@@ -75,12 +77,13 @@ impl Queue {
     ) -> Supply {
         self.tick += 1;
         let within_length = self.enforce_length(effects);
-        let place = self.line.place(consumer);
+        let (place, quota) = (self.line.place(consumer), self.line.quota(consumer));
         let share = self.line.step_out(consumer, self.available());
         let mut turn = Turn {
             consumer,
             want,
             share: if want.drain { u64::MAX } else { share },
+            quota,
             steps: STEPS_PER_HOLD,
             most_held: if self.cache.is_overdrawn() { MOST_HELD_UNDER_PRESSURE } else { MOST_HELD },
             taken,
@@ -91,7 +94,7 @@ impl Queue {
             self.take_turn(&mut turn, place, effects)
         } else {
             // The oldest are still to be dropped, and must not be delivered meanwhile.
-            self.line.wait_on_disk(consumer);
+            self.line.wait_on_disk(consumer, turn.quota);
             Supply::Loading
         };
         self.allot(effects);
@@ -134,7 +137,7 @@ impl Queue {
             }
             Some((lane, Stop::NeedsChunk(span))) => {
                 self.request_span(span, self.ledger.lanes[lane].priority);
-                self.line.wait_on_disk(turn.consumer);
+                self.line.wait_on_disk(turn.consumer, turn.quota);
                 Supply::Loading
             }
             Some((lane, Stop::NeedsReach(sequence))) => {
@@ -144,7 +147,7 @@ impl Queue {
                     self.lookahead = (self.lookahead * 8 + 1).min(MOST_REACH_AHEAD / 2);
                 }
                 effects.urgent = true;
-                self.line.wait_on_disk(turn.consumer);
+                self.line.wait_on_disk(turn.consumer, turn.quota);
                 Supply::Loading
             }
         }
@@ -254,6 +257,7 @@ impl Queue {
             turn.want.messages -= 1;
             turn.want.bytes = turn.want.bytes.saturating_sub(slot.size as usize);
             turn.share -= 1;
+            turn.quota = turn.quota.saturating_sub(1);
             sequence += 1;
         };
         ledger.lanes[lane].places.remove(run.start..first_refused.unwrap_or(sequence));
