@@ -143,7 +143,7 @@ impl Queue {
             Some((lane, Stop::NeedsReach(sequence))) => {
                 // A consumer that keeps running into the mark has it set further ahead each time.
                 if !self.ledger.lanes[lane].reach.contains(sequence) {
-                    self.extend_reach(lane, sequence, turn.want.credit);
+                    self.extend_reach(lane, sequence, turn.want.credit.max(1));
                     self.lookahead = (self.lookahead * 8 + 1).min(MOST_REACH_AHEAD / 2);
                 }
                 effects.urgent = true;
