@@ -142,7 +142,7 @@ impl Queue {
     }
 
     pub(crate) fn is_cached(&self) -> bool {
-        self.cached > 0
+        !self.segments.0.is_empty()
     }
 
     /// A number that changes whenever the queue is read.
