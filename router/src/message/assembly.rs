@@ -62,11 +62,13 @@ impl Assembly {
     /// Adds the next part. After an error the assembly is of no further use.
     pub fn feed(&mut self, part: &[u8]) -> Result<(), Refusal> {
         self.buffer.extend_from_slice(part);
+        // Counted first, so that a message whose own growth causes the shortage spills, and is not refused.
+        self.recount();
         let is_short = self.host.services().intake.is_spent();
         if self.buffer.len() >= if is_short { SMALL_PIECE_BYTES } else { PIECE_BYTES } {
             self.spill()?;
+            self.recount();
         }
-        self.charge.set(self.buffer.capacity() + self.large.as_ref().map_or(0, |large| large.head.len()));
         let intake = &self.host.services().intake;
         // Whoever holds little goes on: the shortage is not of its making.
         if intake.is_overdrawn() && self.charge.bytes() > 2 * SMALL_PIECE_BYTES {
@@ -76,6 +78,10 @@ impl Assembly {
             )));
         }
         Ok(())
+    }
+
+    fn recount(&mut self) {
+        self.charge.set(self.buffer.capacity() + self.large.as_ref().map_or(0, |large| large.head.len()));
     }
 
     fn spill(&mut self) -> Result<(), Refusal> {
