@@ -1,0 +1,123 @@
+//! Messages whose bodies can be checked from their ids alone.
+
+use std::time::Duration;
+
+use amqp10_codec::{Body, Header, Message, Value};
+use amqp10_router::{Assembly, Delivery, Host, Lock, Piece, Publication, Timestamp, dead_letter};
+
+use super::Signal;
+
+const FRAME_BYTES: usize = 64 << 10;
+
+/// A message to publish.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Letter {
+    pub(crate) id: u64,
+    pub(crate) size: usize,
+    pub(crate) priority: u8,
+    pub(crate) confirmed: bool,
+    ttl: Option<u32>,
+    age: Duration,
+}
+
+/// The id, the size, and then noise that the id seeds.
+fn body(id: u64, size: usize) -> Vec<u8> {
+    let mut body = vec![0; size];
+    body[..8].copy_from_slice(&id.to_be_bytes());
+    body[8..16].copy_from_slice(&(size as u64).to_be_bytes());
+    fastrand::Rng::with_seed(id).fill(&mut body[16..]);
+    body
+}
+
+impl Letter {
+    pub(crate) fn new(id: u64) -> Self {
+        Self { id, size: 16, priority: 4, confirmed: true, ttl: None, age: Duration::ZERO }
+    }
+
+    pub(crate) fn size(self, size: usize) -> Self {
+        Self { size, ..self }
+    }
+
+    pub(crate) fn priority(self, priority: u8) -> Self {
+        Self { priority, ..self }
+    }
+
+    pub(crate) fn confirmed(self, confirmed: bool) -> Self {
+        Self { confirmed, ..self }
+    }
+
+    pub(crate) fn ttl(self, millis: u32) -> Self {
+        Self { ttl: Some(millis), ..self }
+    }
+
+    /// Its time has run out before it is stored.
+    pub(crate) fn expired(self) -> Self {
+        Self { ttl: Some(1), age: Duration::from_secs(60), ..self }
+    }
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let header =
+            Header { priority: self.priority, ttl: self.ttl, first_acquirer: true, ..Header::default() };
+        Message { header, body: Body::data(body(self.id, self.size)), ..Message::default() }.to_vec()
+    }
+
+    pub(crate) fn add_to(&self, publication: &mut Publication, host: &Host) {
+        let mut assembly = Assembly::new(host);
+        self.encode().chunks(FRAME_BYTES).for_each(|part| assembly.feed(part).unwrap());
+        let arrival = Timestamp(Timestamp::now().0 - self.age.as_millis() as u64);
+        publication.push(assembly.finish().unwrap(), self.confirmed, arrival);
+    }
+}
+
+/// A delivery as its consumer would see it. Its body has been checked.
+#[derive(Debug)]
+pub(crate) struct Received {
+    pub(crate) id: u64,
+    pub(crate) lock: Lock,
+    pub(crate) header: Header,
+    /// Without its body.
+    pub(crate) message: Message,
+}
+
+impl Received {
+    pub(super) fn read(host: &Host, delivery: &Delivery) -> Self {
+        let mut bytes = Vec::new();
+        let rest = delivery.encode(Timestamp::now(), &mut bytes);
+        bytes.extend_from_slice(rest);
+        let (mut reader, signal) = (host.read_body(delivery), Signal::new());
+        while let Some(body) = &mut reader {
+            match body.poll(&signal.waker()) {
+                Piece::Loading => signal.wait("a piece of a body"),
+                Piece::Gone => panic!("the body of a locked message is gone"),
+                Piece::Ready(piece, is_last) => {
+                    bytes.extend_from_slice(piece);
+                    body.advance();
+                    reader.take_if(|_| is_last);
+                }
+            }
+        }
+        let mut message = Message::decode(&bytes).unwrap();
+        let Body::Data(sections) = std::mem::take(&mut message.body) else { panic!("the body is not data") };
+        let found = sections.concat();
+        let id = u64::from_be_bytes(*found.first_chunk().unwrap());
+        assert!(found == body(id, found.len()), "the body of message {id} has changed");
+        Self { id, lock: delivery.lock(), header: message.header, message }
+    }
+
+    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
+        self.message.message_annotations.get(key).and_then(Value::as_str)
+    }
+
+    /// Why it is a dead letter.
+    pub(crate) fn reason(&self) -> &str {
+        self.annotation(dead_letter::REASON).unwrap()
+    }
+}
+
+pub(crate) fn ids(received: &[Received]) -> Vec<u64> {
+    received.iter().map(|it| it.id).collect()
+}
+
+pub(crate) fn locks(received: &[Received]) -> Vec<Lock> {
+    received.iter().map(|it| it.lock).collect()
+}

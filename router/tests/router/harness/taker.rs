@@ -1,0 +1,96 @@
+//! A consumer that, once told to wait, asks again only after its waker has fired.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use amqp10_router::{Attachment, Consumer, Departure, Host, Supply, Verb, Want};
+
+use super::{PATIENCE, Received, Signal, locks};
+
+pub(crate) fn want(credit: u32) -> Want {
+    Want { credit, messages: credit, bytes: usize::MAX, drain: false }
+}
+
+pub(crate) struct Taker {
+    pub(crate) consumer: Consumer,
+    host: Host,
+    signal: Arc<Signal>,
+    is_waiting: bool,
+}
+
+impl Taker {
+    pub(crate) fn new(host: &Host, attachment: Attachment, signal: Arc<Signal>) -> Self {
+        let consumer = attachment.consume(signal.waker()).unwrap();
+        Self { consumer, host: host.clone(), signal, is_waiting: false }
+    }
+
+    /// Whether the node would call `take` for it now.
+    pub(crate) fn is_awake(&self) -> bool {
+        !self.is_waiting || self.signal.has_fired()
+    }
+
+    /// One take, as soon as it is awake.
+    #[track_caller]
+    pub(crate) fn take(&mut self, want: Want) -> (Vec<Received>, Supply) {
+        Signal::wait_until("messages", || self.is_awake());
+        self.signal.reset();
+        let mut taken = Vec::new();
+        let supply = self.consumer.take(want, &mut taken);
+        self.is_waiting = supply != Supply::Satisfied;
+        (taken.iter().map(|delivery| Received::read(&self.host, delivery)).collect(), supply)
+    }
+
+    /// Waits for exactly this many messages.
+    #[track_caller]
+    pub(crate) fn receive(&mut self, count: usize) -> Vec<Received> {
+        let (mut received, deadline) = (Vec::new(), Instant::now() + PATIENCE);
+        while received.len() < count {
+            assert!(Instant::now() < deadline, "got {} of {count} messages", received.len());
+            received.extend(self.take(want((count - received.len()) as u32)).0);
+        }
+        received
+    }
+
+    /// Waits for exactly this many messages, completing them as they come.
+    #[track_caller]
+    pub(crate) fn consume(&mut self, count: usize) -> Vec<Received> {
+        let mut received = Vec::new();
+        while received.len() < count {
+            let some = self.receive((count - received.len()).min(100));
+            self.settle(&some, Verb::Complete);
+            received.extend(some);
+        }
+        received
+    }
+
+    /// A new grant of credit, which is a reason to ask unwoken. Takes until nothing is loading.
+    #[track_caller]
+    pub(crate) fn grant(&mut self, mut want: Want) -> Vec<Received> {
+        let (mut received, deadline) = (Vec::new(), Instant::now() + PATIENCE);
+        self.is_waiting = false;
+        loop {
+            assert!(Instant::now() < deadline, "still loading");
+            let (some, supply) = self.take(want);
+            want.credit -= some.len() as u32;
+            want.messages -= some.len() as u32;
+            received.extend(some);
+            if supply != Supply::Loading {
+                return received;
+            }
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn drain(&mut self) -> Vec<Received> {
+        self.grant(Want { drain: true, ..want(10_000) })
+    }
+
+    #[track_caller]
+    pub(crate) fn settle(&self, received: &[Received], verb: Verb) {
+        assert_eq!(self.consumer.settle(&locks(received), &verb.into()), received.len());
+    }
+
+    pub(crate) fn leave(self, departure: Departure) {
+        self.consumer.leave(departure);
+    }
+}
