@@ -20,11 +20,14 @@ const CLOCK_PERIOD: Duration = Duration::from_secs(1);
 /// The journal also looks at the free space each time that it has written this much.
 const BYTES_PER_DISK_CHECK: usize = 8 << 20;
 
+/// Where the reader leaves a piece of a body: none if that has been deleted.
+pub(crate) type PieceAnswer = Arc<OnceLock<Option<Vec<u8>>>>;
+
 /// A request to the reader. Each queue, and each link with a large message, has at most one.
 #[derive(Debug)]
 pub(crate) enum Read {
     Chunks { host: Host, queue: EntityId, load: Load },
-    Piece { key: Key, answer: Arc<OnceLock<Option<Vec<u8>>>>, waker: Waker },
+    Piece { key: Key, answer: PieceAnswer, waker: Waker },
     Stop,
 }
 

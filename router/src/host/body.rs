@@ -1,12 +1,12 @@
 //! The bodies of large messages, which pass through memory one piece at a time.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::Waker;
 
 use super::Host;
 use crate::store::blob::Blob;
 use crate::store::keys::Kind;
-use crate::workers::Read;
+use crate::workers::{PieceAnswer, Read};
 use crate::{Charge, Delivery};
 
 /// A blob that is being written. Unless a stored message holds it by the time this is dropped, it goes.
@@ -53,7 +53,7 @@ pub struct BodyReader {
     host: Host,
     blob: Blob,
     index: u32,
-    piece: Option<(Arc<OnceLock<Option<Vec<u8>>>>, Charge)>,
+    piece: Option<(PieceAnswer, Charge)>,
 }
 
 impl Host {
@@ -67,7 +67,7 @@ impl BodyReader {
     /// The current piece.
     pub fn poll(&mut self, waker: &Waker) -> Piece<'_> {
         let (answer, _) = self.piece.get_or_insert_with(|| {
-            let (answer, services) = (Arc::<OnceLock<_>>::default(), self.host.services());
+            let (answer, services) = (PieceAnswer::default(), self.host.services());
             let key = Kind::Piece.of(self.blob.id).and(self.index.into());
             // It fails only once the router is closed.
             let _ =
