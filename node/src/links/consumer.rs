@@ -75,7 +75,10 @@ impl Links {
         let mut scratch = Scratch::default();
         // Those that have waited go first, and each once, so that a deep queue cannot keep the others out.
         for _ in 0..self.turns.awaiting_room.len() {
-            let Some(link) = self.turns.awaiting_room.pop_front_if(|_| self.wire.room() > 0) else { break };
+            if self.wire.room() == 0 {
+                break;
+            }
+            let Some(link) = self.turns.awaiting_room.pop_front() else { break };
             self.table.consuming(link).into_iter().for_each(|consuming| consuming.awaits_room = false);
             self.give_turn(link, &mut scratch);
         }
@@ -163,7 +166,7 @@ impl Consuming {
             match sending.resume(&mut unfinished, wire, &waker()) {
                 Progress::Done => self.complete(std::slice::from_ref(&unfinished.delivery), wire),
                 Progress::Aborted => {
-                    drop(self.consumer.settle(&[unfinished.delivery.lock()], &Verb::Restore.into()))
+                    self.consumer.settle(&[unfinished.delivery.lock()], &Verb::Restore.into());
                 }
                 Progress::Blocked => self.unfinished = Some(unfinished),
                 Progress::Loading => (self.unfinished, is_loading) = (Some(unfinished), true),
