@@ -1,12 +1,9 @@
 //! Checks a body as it streams past, without holding it.
 
-use super::section::{self, Section};
+use super::section::{self, DESCRIPTOR_CAPACITY, Section};
 use crate::code::{self, Width};
 use crate::decoder::Decoder;
 use crate::error::{DecodeError, DecodeErrorKind, Result};
-
-/// Room for the longest descriptor of a body or footer section, `amqp:amqp-sequence:list` as a sym32.
-const DESCRIPTOR_CAPACITY: usize = 32;
 
 /// Checks the order, framing and types of a message's body and footer sections, in constant memory.
 ///

@@ -5,6 +5,9 @@ use crate::{code, descriptor};
 
 pub(super) const EXPECTED: &str = "a message section";
 
+/// Room for the longest descriptor of a body or footer section, `amqp:amqp-sequence:list` as a sym32.
+pub(super) const DESCRIPTOR_CAPACITY: usize = 32;
+
 /// In the order that they must come in.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) enum Section {
@@ -36,21 +39,16 @@ impl Section {
             _ => return Err(DecodeError::malformed(offset, EXPECTED)),
         };
         match previous {
+            Some(previous @ (Self::Data | Self::Sequence)) if previous == section => Ok(section),
             Some(previous) if previous.is_body() && section.is_body() => {
-                if previous != section || section == Self::Value {
-                    let expected = "a body of data sections, of amqp-sequence sections or of one amqp-value";
-                    return Err(DecodeError::malformed(offset, expected));
-                }
+                let expected = "a body of data sections, of amqp-sequence sections or of one amqp-value";
+                Err(DecodeError::malformed(offset, expected))
             }
             Some(previous) if previous >= section => {
-                return Err(DecodeError::malformed(
-                    offset,
-                    "sections in the standard's order, none repeated",
-                ));
+                Err(DecodeError::malformed(offset, "sections in the standard's order, none repeated"))
             }
-            _ => {}
+            _ => Ok(section),
         }
-        Ok(section)
     }
 
     #[inline]

@@ -5,6 +5,8 @@ use crate::decoder::Decoder;
 use crate::error::{DecodeError, DecodeErrorKind, Result};
 use crate::{Header, Limits, MapRef, PropertiesRef, ValueRef, code, descriptor};
 
+const WITHIN_SIZE: &str = "sections within the size limit";
+
 /// Where each section of a message starts. The header starts at 0, each section ends where the next
 /// starts, and an absent one is empty.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
@@ -59,14 +61,22 @@ impl<'a> MessageView<'a> {
     /// from `layout().end` on, to a [`BodyCheck`](crate::BodyCheck).
     ///
     /// If `bytes` end before the descriptor of that section does, even between two sections, the error
-    /// is [`Truncated`](DecodeErrorKind::Truncated): more of the head may follow.
+    /// is [`Truncated`](DecodeErrorKind::Truncated): more of the head may follow. Once the head is sure to
+    /// be over the size limit, it is [`LimitExceeded`](DecodeErrorKind::LimitExceeded) instead.
     pub fn parse_head(bytes: &'a [u8]) -> Result<Self> {
         Self::parse_head_with(bytes, &Limits::DEFAULT)
     }
 
     /// Like [`parse_head`](Self::parse_head), under the given limits.
     pub fn parse_head_with(bytes: &'a [u8], limits: &Limits) -> Result<Self> {
-        Self::scan(bytes, limits, Scan::Head)
+        // A caller buffers for as long as it hears `Truncated`, so that answer must have an end.
+        let most_needed = (limits.size as usize).saturating_add(section::DESCRIPTOR_CAPACITY);
+        Self::scan(bytes, limits, Scan::Head).map_err(|error| match error.kind() {
+            DecodeErrorKind::Truncated if bytes.len() > most_needed => {
+                DecodeError::over_limit(error.offset(), WITHIN_SIZE)
+            }
+            _ => error,
+        })
     }
 
     /// Finds the sections of a message, or of a head, that was validated earlier. It only hops from
@@ -100,7 +110,7 @@ impl<'a> MessageView<'a> {
                 validate(&mut decoder, section).map_err(|error| error.in_field(section.name()))?;
                 let counted_from = if section == Section::Footer { start } else { 0 };
                 if decoder.position() - counted_from > limits.size as usize {
-                    let error = DecodeError::over_limit(start, "sections within the size limit");
+                    let error = DecodeError::over_limit(start, WITHIN_SIZE);
                     return Err(error.in_field(section.name()));
                 }
             }

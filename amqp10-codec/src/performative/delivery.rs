@@ -141,7 +141,7 @@ impl<'a> Transfer<'a> {
             .item(self.settled)
             .item(self.more)
             .item(self.rcv_settle_mode)
-            .item(&self.state)
+            .item(self.state)
             .flags([self.resume, self.aborted, self.batchable]);
     }
 
@@ -191,7 +191,7 @@ impl<'a> Disposition<'a> {
             .item(self.first)
             .item(self.last)
             .item(self.settled)
-            .item(&self.state)
+            .item(self.state)
             .item(self.batchable);
     }
 
