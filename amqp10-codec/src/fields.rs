@@ -64,6 +64,12 @@ impl Fields {
         (!self.is_empty()).then_some(self)
     }
 
+    /// For entries that come from a map, and so need no search for repeated keys.
+    #[cfg(feature = "fe2o3")]
+    pub(crate) fn from_distinct(entries: Vec<(String, Value)>) -> Self {
+        Self(entries)
+    }
+
     /// Does not look for repeated keys, which would take a peer's map quadratic time.
     pub(crate) fn from_map(map: MapRef<'_>) -> Self {
         Self(map.iter().filter_map(|(key, value)| Some((key.as_str()?.into(), value.into()))).collect())
