@@ -10,16 +10,7 @@ pub(crate) fn error(
     condition: impl Into<ErrorCondition>,
     description: impl Into<String>,
 ) -> amqp10_codec::AmqpError {
-    use fe2o3_amqp_types::primitives::Symbol;
-    let symbol = match condition.into() {
-        ErrorCondition::AmqpError(condition) => Symbol::from(&condition),
-        ErrorCondition::ConnectionError(condition) => Symbol::from(&condition),
-        ErrorCondition::SessionError(condition) => Symbol::from(&condition),
-        ErrorCondition::LinkError(condition) => Symbol::from(&condition),
-        ErrorCondition::TransactionError(condition) => Symbol::from(&condition),
-        ErrorCondition::Custom(symbol) => symbol,
-    };
-    amqp10_codec::AmqpError::new(symbol.0, description)
+    amqp10_codec::AmqpError::standard(condition, description)
 }
 
 #[derive(Debug, thiserror::Error)]
