@@ -1,8 +1,12 @@
 //! `amqp10 send` and `amqp10 receive`.
 
-use amqp10_tests::{Client, Finished, Node, amqp10, run, send_accepted};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Stdio};
+
+use amqp10_tests::{Client, Finished, Node, amqp10, run, send_accepted, wait_until};
 use fe2o3_amqp::types::messaging::Message;
 use fe2o3_amqp::types::primitives::Binary;
+use rustix::process::{Pid, Signal, kill_process};
 
 fn attempt(node: &Node, words: &[&str], input: &str) -> Finished {
     run(amqp10().args(words).args(["--url", &node.url()]), input)
@@ -13,6 +17,22 @@ fn output(node: &Node, words: &[&str], input: &str) -> String {
     let done = attempt(node, words, input);
     assert!(done.status.success(), "{done:?}");
     done.stdout
+}
+
+/// Starts a command with a pipe on each of its streams. It ends with the node, at the latest.
+fn start(node: &Node, words: &[&str]) -> Child {
+    let mut command = amqp10();
+    command.args(words).env("AMQP10_URL", node.url());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .expect("start a command")
+}
+
+fn exit_code(command: &mut Child) -> Option<i32> {
+    wait_until("the command to exit", || command.try_wait().expect("poll a child")).code()
 }
 
 #[test]
@@ -61,6 +81,81 @@ fn refusals_fail_the_command_and_name_the_condition() {
         let done = attempt(&node, words, "");
         assert!(!done.status.success() && done.stderr.contains(condition), "{words:?}: {done:?}");
     }
+}
+
+#[test]
+fn message_of_many_frames_arrives_whole() {
+    let node = Node::start();
+    let line = (0..700_000).map(|number| format!("{number} ")).collect::<String>() + "\n";
+    output(&node, &["send", "orders"], &line.repeat(2));
+    // Not `assert_eq!`, which would print both.
+    assert!(output(&node, &["receive", "orders", "--count", "2"], "") == line.repeat(2));
+}
+
+#[test]
+fn send_that_fails_part_way_says_how_many_were_accepted() {
+    let node = Node::with_config("max_message_size = 100\n[[queue]]\nname = 'short'\nmax_length = 2");
+    for (address, third, complaint) in [
+        ("short", 1, "message 3 was rejected"),
+        ("orders", 100, "message 3 has"),
+        ("orders", 5000, "line 3 is longer than the limit of 100 bytes"),
+    ] {
+        let done = attempt(&node, &["send", address], &format!("a\nb\n{}\n", "c".repeat(third)));
+        assert_eq!(done.status.code(), Some(1), "{done:?}");
+        assert!(
+            done.stderr.contains(complaint) && done.stderr.contains("2 messages were accepted"),
+            "{done:?}"
+        );
+    }
+}
+
+#[test]
+fn line_is_sent_at_once_and_a_waiting_send_fails_when_the_node_stops() {
+    let node = Node::start();
+    let mut send = start(&node, &["send", "orders"]);
+    send.stdin.as_ref().unwrap().write_all(b"first\nunfinis").unwrap();
+    assert_eq!(output(&node, &["receive", "orders", "--count", "1"], ""), "first\n");
+    node.terminate();
+    assert_eq!(exit_code(&mut send), Some(1));
+    let mut said = String::new();
+    send.stderr.unwrap().read_to_string(&mut said).unwrap();
+    assert!(said.contains("amqp:connection:forced"), "{said}");
+}
+
+#[test]
+fn signal_ends_receive_with_what_it_printed_accepted() {
+    let node = Node::start();
+    for signal in [Signal::INT, Signal::TERM] {
+        output(&node, &["send", "orders", "printed"], "");
+        let mut receive = start(&node, &["receive", "orders"]);
+        let mut lines = BufReader::new(receive.stdout.take().unwrap()).lines();
+        assert_eq!(lines.next().unwrap().unwrap(), "printed");
+        kill_process(Pid::from_child(&receive), signal).unwrap();
+        assert_eq!(exit_code(&mut receive), Some(0));
+        output(&node, &["send", "orders", "later"], "");
+        assert_eq!(output(&node, &["receive", "orders", "--count", "1"], ""), "later\n");
+    }
+}
+
+#[test]
+fn message_that_cannot_be_printed_stays_in_its_queue() {
+    let node = Node::start();
+    let mut receive = start(&node, &["receive", "orders"]);
+    drop(receive.stdout.take());
+    output(&node, &["send", "orders", "kept"], "");
+    assert_eq!(exit_code(&mut receive), Some(0));
+    assert_eq!(output(&node, &["receive", "orders", "--count", "1"], ""), "kept\n");
+}
+
+#[test]
+fn url_may_hold_a_password_which_is_never_printed() {
+    let node = Node::start();
+    let url = format!("amqp://ann:secret@{}", node.address());
+    let sent = run(amqp10().args(["send", "orders", "body", "--url", &url]), "");
+    assert!(sent.status.success(), "{sent:?}");
+    assert!(!node.log().contains("secret"));
+    let help = run(amqp10().args(["send", "--help"]).env("AMQP10_URL", &url), "");
+    assert!(help.status.success() && !help.stdout.contains("secret"), "{help:?}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use amqp10_tests::Node;
+use amqp10_tests::{Client, Node, SyncFaults, wait_until};
 
 fn status_of(node: &Node, path: &str) -> String {
     let address = node.http_address();
@@ -15,6 +15,37 @@ fn status_of(node: &Node, path: &str) -> String {
     let mut response = String::new();
     socket.read_to_string(&mut response).expect("read the response");
     response.split(' ').nth(1).expect("a status line").to_owned()
+}
+
+#[test]
+fn idle_connections_cannot_keep_the_probes_out_or_pile_up() {
+    let node = Node::start();
+    let address = node.http_address();
+    let mut idle: Vec<_> = (0..300).map(|_| TcpStream::connect(&address).unwrap()).collect();
+    assert_eq!(status_of(&node, "/healthz"), "200");
+    idle.iter().for_each(|socket| socket.set_nonblocking(true).unwrap());
+    wait_until("the oldest to be closed", || {
+        idle.retain_mut(|socket| socket.read(&mut [0]).is_err());
+        (idle.len() <= 128).then_some(())
+    });
+    assert!(!idle.is_empty(), "they were closed by their time-out, not by their number");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn node_that_is_stopping_is_healthy_but_not_ready() {
+    let faults = SyncFaults::compile();
+    let mut node = Node::with_faults(&faults);
+    let mut client = Client::connect(&node).await;
+    let mut sender = client.sender("orders").await;
+    // The node cannot finish stopping while this message's sync is held.
+    faults.hold();
+    tokio::spawn(async move { sender.send("held").await });
+    faults.held_file();
+    node.terminate();
+    wait_until("/readyz to fail", || (status_of(&node, "/readyz") == "503").then_some(()));
+    assert_eq!(status_of(&node, "/healthz"), "200");
+    faults.release();
+    assert_eq!(node.exit_status().code(), Some(0));
 }
 
 #[test]

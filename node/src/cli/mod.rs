@@ -1,10 +1,12 @@
 //! The command line, with one file for each subcommand.
 
 mod body_text;
+mod lines;
 mod logging;
 mod receive;
 mod send;
 mod serve;
+mod signals;
 
 use std::error::Error;
 use std::io::{self, Write};

@@ -16,6 +16,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 
 use super::body_text::write_body;
+use super::signals::stop_signal;
 use crate::client::{ClientError, Received, Receiver};
 use crate::protocol::DeliveryId;
 
@@ -64,11 +65,11 @@ async fn relay(
     printer: &mut Printer,
     mut left: Option<u64>,
 ) -> Result<(), Box<dyn Error>> {
-    let mut interrupt = pin!(tokio::signal::ctrl_c());
+    let mut interrupt = pin!(stop_signal()?);
     while left != Some(0) {
         tokio::select! {
             biased;
-            Ok(()) = &mut interrupt => break,
+            _ = &mut interrupt => break,
             printed = printer.printed.recv() => match printed {
                 Some(Ok(id)) => {
                     receiver.accept(id);

@@ -2,16 +2,20 @@
 
 use std::error::Error;
 use std::ffi::OsString;
-use std::io::{self, BufRead};
-use std::thread;
+use std::io::{self, BufReader};
+use std::{mem, thread};
 
 use amqp10_codec::{Body, Header, Message, Value};
 use tokio::sync::mpsc;
 
+use super::lines::Lines;
 use crate::client::{ClientError, Sender};
 
-/// How many lines are read ahead of sending.
-const READ_AHEAD: usize = 256;
+/// Standard input is read this far ahead of sending, in each of a few batches.
+const BATCH_BYTES: usize = 64 * 1024;
+
+/// The longest line, if the node names no limit of its own or a higher one.
+const MAX_LINE_BYTES: u64 = 1 << 30;
 
 /// Send durable messages, and succeed only if every one is accepted
 #[derive(clap::Args)]
@@ -42,29 +46,30 @@ pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
 }
 
 async fn send_lines(sender: &mut Sender) -> Result<(), Box<dyn Error>> {
-    let mut messages = read_messages();
+    let mut batches = read_batches(sender.max_message_size().unwrap_or(u64::MAX).min(MAX_LINE_BYTES));
     loop {
-        let message = tokio::select! {
+        let batch = tokio::select! {
             biased;
-            message = messages.recv() => message,
+            batch = batches.recv() => batch,
             error = sender.idle() => return Err(error.into()),
         };
-        let Some(message) = message else { return Ok(()) };
-        sender.send(&message.map_err(|cause| format!("cannot read standard input: {cause}"))?).await?;
+        let Some(batch) = batch else { return Ok(()) };
+        for message in batch {
+            sender.send(&message.map_err(|cause| format!("cannot read standard input: {cause}"))?).await?;
+        }
     }
 }
 
 /// Reads on a thread of its own, since tokio's standard input would keep the process from exiting
-/// until the next line.
-fn read_messages() -> mpsc::Receiver<io::Result<Vec<u8>>> {
-    let (messages, receiver) = mpsc::channel(READ_AHEAD);
+/// until the next line. A batch is what can be had without waiting again.
+fn read_batches(max_line_bytes: u64) -> mpsc::Receiver<Vec<io::Result<Vec<u8>>>> {
+    let (batches, receiver) = mpsc::channel(1);
     thread::spawn(move || {
-        for line in io::stdin().lock().split(b'\n') {
-            let message = line.map(|mut line| {
-                line.pop_if(|last| *last == b'\r');
-                encode(line)
-            });
-            if messages.blocking_send(message).is_err() {
+        let mut lines = Lines::new(BufReader::with_capacity(BATCH_BYTES, io::stdin()), max_line_bytes);
+        let mut batch = Vec::new();
+        while let Some(line) = lines.next() {
+            batch.push(line.map(encode));
+            if !lines.has_one_ready() && batches.blocking_send(mem::take(&mut batch)).is_err() {
                 break;
             }
         }

@@ -1,13 +1,12 @@
 //! `amqp10 serve`: what belongs to the process around a node, such as flags, signals and limits.
 
 use std::error::Error;
-use std::io;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
 
+use super::signals::stop_signal;
 use crate::config::{Config, HostPort};
 use crate::server::{Node, Settings};
 
@@ -61,20 +60,13 @@ pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     }
     raise_open_file_limit();
     // From here on a signal is remembered, so one that comes during recovery also ends in order.
-    let stop = stop_signal()?;
+    let signal = stop_signal()?;
     let node = Node::start(Settings { data_dir, http, allow_anonymous, config }).await?;
+    let stop = async {
+        let name = signal.await;
+        tracing::info!("stopping on {name}");
+    };
     Ok(node.run_until(stop).await?)
-}
-
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        let signal = tokio::select! {
-            _ = terminate.recv() => "SIGTERM",
-            _ = interrupt.recv() => "SIGINT",
-        };
-        tracing::info!("stopping on {signal}");
-    })
 }
 
 /// Each connection takes a file descriptor, and the usual soft limit is 1024.

@@ -41,6 +41,11 @@ impl Sender {
         Ok(Self { socket, link, max_message_size, tally: Tally::default() })
     }
 
+    /// The peer's limit on an encoded message, if it named one.
+    pub(crate) fn max_message_size(&self) -> Option<u64> {
+        self.max_message_size
+    }
+
     /// How many messages have been accepted so far.
     pub(crate) fn accepted(&self) -> u64 {
         self.tally.accepted

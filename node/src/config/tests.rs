@@ -67,6 +67,12 @@ fn every_key_reaches_its_setting() {
 }
 
 #[test]
+fn example_in_the_manual_is_valid() {
+    let (_, rest) = include_str!("../../../docs/configuration.md").split_once("```toml").unwrap();
+    assert_eq!(load(rest.split_once("```").unwrap().0).unwrap().queues.len(), 2);
+}
+
+#[test]
 fn mistakes_in_the_layout_are_named() {
     for (text, line, words) in [
         ("\n[[queues]]\nname = 'a'", 2, "unknown key `queues`; did you mean `queue`?"),
