@@ -212,7 +212,7 @@ mod tests {
                 table.push(two_links().0, Token::default());
             }
             assert_eq!(advance(&mut table, first, last, Progress::Settled), want, "{case}");
-            assert_eq!(advance(&mut table, first, last, Progress::Settled), [], "{case}, again");
+            assert_eq!(advance(&mut table, first, last, Progress::Settled), [0_u32; 0], "{case}, again");
         }
     }
 
@@ -223,8 +223,8 @@ mod tests {
         let id = table.push(link, Token::default());
         assert_eq!(advance(&mut table, 0, 0, Progress::AwaitingOutcome), [0]);
         assert_eq!(advance(&mut table, 0, 0, Progress::Decided), [0]);
-        assert_eq!(advance(&mut table, 0, 0, Progress::AwaitingOutcome), []);
-        assert_eq!(advance(&mut table, 0, 0, Progress::Decided), []);
+        assert_eq!(advance(&mut table, 0, 0, Progress::AwaitingOutcome), [0_u32; 0]);
+        assert_eq!(advance(&mut table, 0, 0, Progress::Decided), [0_u32; 0]);
         assert!(!table.settle(other, id));
         assert!(table.settle(link, id));
         assert!(!table.settle(link, id));
