@@ -77,6 +77,7 @@ fn refusals_fail_the_command_and_name_the_condition() {
         (&["send", "full", "does not fit"][..], "amqp:resource-limit-exceeded"),
         (&["send", "absent", "body"], "amqp:not-found"),
         (&["receive", "absent"], "amqp:not-found"),
+        (&["send", "", "body"], "<ADDRESS>"),
     ] {
         let done = attempt(&node, words, "");
         assert!(!done.status.success() && done.stderr.contains(condition), "{words:?}: {done:?}");

@@ -12,6 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use amqp10_codec::Message;
+use clap::builder::NonEmptyStringValueParser;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 
@@ -31,6 +32,7 @@ const LAST_LINE_TIMEOUT: Duration = Duration::from_millis(500);
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Where to receive from, such as `orders`
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     address: String,
     /// Stop after this many messages, instead of waiting for more until Ctrl-C
     #[arg(long, env = "AMQP10_COUNT", value_name = "N")]

@@ -6,6 +6,7 @@ use std::io::{self, BufReader};
 use std::{mem, thread};
 
 use amqp10_codec::{Body, Header, Message, Value};
+use clap::builder::NonEmptyStringValueParser;
 use tokio::sync::mpsc;
 
 use super::lines::Lines;
@@ -21,6 +22,7 @@ const MAX_LINE_BYTES: u64 = 1 << 30;
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Where to send, such as `orders`
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     address: String,
     /// The body of the one message. Without it, each line of standard input is a message.
     /// UTF-8 is sent as a string, anything else as binary data

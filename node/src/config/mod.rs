@@ -22,8 +22,8 @@ pub(crate) use self::queue::Queue;
 use self::table::Table;
 use crate::shared::Policy;
 
-/// With less, the process's own code and stacks would take most of the limit.
-const MIN_MEMORY_LIMIT: u64 = 32 << 20;
+/// With less, the process's own code and stacks would not fit beside the caches.
+const MIN_MEMORY_LIMIT: u64 = 64 << 20;
 
 #[derive(Default)]
 pub(crate) struct Config {

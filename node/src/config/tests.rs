@@ -98,7 +98,7 @@ fn mistakes_in_the_layout_are_named() {
 fn bad_values_are_named() {
     for (line, words) in [
         ("auto_create = 'no'", "`auto_create`: expected true or false, without quotes, found \"no\""),
-        ("memory_limit = 256", "expected at least 32 MiB, found 256"),
+        ("memory_limit = 256", "expected at least 64 MiB, found 256"),
         ("memory_limit = '1,5GiB'", "a size such as"),
         ("min_free_disk = -1", "found -1"),
         ("min_free_disk = '99EiB'", "a smaller size"),
