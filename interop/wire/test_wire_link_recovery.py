@@ -126,3 +126,13 @@ def test_message_that_was_unsettled_in_a_crash_has_a_delivery_count_of_one(start
     assert again.body == b"in doubt"
     assert again.header.delivery_count == 1
     assert not again.header.first_acquirer
+
+
+@steals
+def test_thief_gets_what_the_stolen_link_held_before_anything_else(client, queue):
+    """Its flow comes with its attach, as from a client that reconnects."""
+    client.fill(queue, numbered(6))
+    first, second = two_sessions(client, "other-connection")
+    first.receiver(queue, name="link", credit=3).take(3)
+    newer = second.receiver(queue, name="link", credit=6, wait=False)
+    assert bodies(newer.take(6)) == numbered(6)

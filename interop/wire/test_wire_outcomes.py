@@ -172,3 +172,16 @@ def test_default_outcome_in_the_brokers_attach_is_the_one_applied(
     else:
         failed = promised.kind == "modified" and promised.delivery_failed
         assert again.header.delivery_count == (1 if failed else 0)
+
+
+@pytest.mark.node_only("checks the node's bound")
+def test_annotations_that_multiply_over_a_range_end_the_link(client, queue):
+    """Each message would store its own copy. The messages go back unchanged."""
+    client.fill(queue, numbered(200))
+    link = client.session().receiver(queue, credit=200)
+    held = link.take(200)
+    state = Composite("modified", message_annotations={Symbol("x-opt-a"): "a" * 60_000})
+    link.session.dispose(held[0].id, last=held[-1].id, state=state)
+    error = link.wait(lambda: link.ended, "detach").error
+    assert error.condition == "amqp:resource-limit-exceeded"
+    assert bodies(client.consume(queue, 200)) == numbered(200)

@@ -49,6 +49,8 @@ pub(crate) struct Services {
     /// Messages of which only a part has arrived.
     pub(crate) intake: Arc<Budget>,
     pub(crate) disk_is_low: AtomicBool,
+    /// Half of the margin has gone too, to credit that was already granted.
+    pub(crate) disk_is_critical: AtomicBool,
     /// Rises whenever producers that were held back should look again.
     pub(crate) relief: Beacon,
     pub(crate) journal: Bell,
@@ -104,6 +106,7 @@ impl Router {
             backlog: Budget::new(memory / 32),
             intake: Budget::new(memory / 16),
             disk_is_low: AtomicBool::new(false),
+            disk_is_critical: AtomicBool::new(false),
             relief: Beacon::default(),
             journal: Bell::default(),
             clock: Bell::default(),

@@ -111,7 +111,10 @@ impl Work {
 pub(crate) fn check_disk(store: &Store, services: &Services) {
     let Some(free) = store.directory.free_bytes() else { return };
     let min_free_disk = services.options.min_free_disk;
-    let is_low = free < min_free_disk;
+    let (is_low, is_critical) = (free < min_free_disk, free < min_free_disk / 2);
+    if services.disk_is_critical.swap(is_critical, Relaxed) && !is_critical {
+        services.journal.ring_at(Instant::now());
+    }
     match (services.disk_is_low.swap(is_low, Relaxed), is_low) {
         (false, true) => {
             tracing::warn!(free, min_free_disk, "the disk is nearly full: producers get no credit")

@@ -126,7 +126,7 @@ impl BodyCheck {
         let previous = self.section.unwrap_or(Section::ApplicationProperties);
         let section = Section::after(Some(previous), descriptor, start)?;
         self.section = Some(section);
-        if section == Section::Footer {
+        if section.is_footer() {
             self.footer_offset = Some(start);
         }
         Ok(State::SectionCode(section))

@@ -16,6 +16,8 @@ pub(super) enum Section {
     MessageAnnotations,
     Properties,
     ApplicationProperties,
+    /// A footer with no body before it. One may follow, since that is the order in which rhea writes them.
+    EarlyFooter,
     Data,
     Sequence,
     Value,
@@ -35,6 +37,7 @@ impl Section {
             Some(descriptor::DATA) => Self::Data,
             Some(descriptor::AMQP_SEQUENCE) => Self::Sequence,
             Some(descriptor::AMQP_VALUE) => Self::Value,
+            Some(descriptor::FOOTER) if previous <= Some(Self::EarlyFooter) => Self::EarlyFooter,
             Some(descriptor::FOOTER) => Self::Footer,
             _ => return Err(DecodeError::malformed(offset, EXPECTED)),
         };
@@ -52,6 +55,10 @@ impl Section {
     }
 
     #[inline]
+    pub(super) fn is_footer(self) -> bool {
+        matches!(self, Self::EarlyFooter | Self::Footer)
+    }
+
     pub(super) fn is_body(self) -> bool {
         matches!(self, Self::Data | Self::Sequence | Self::Value)
     }
@@ -66,6 +73,7 @@ impl Section {
             Self::DeliveryAnnotations
             | Self::MessageAnnotations
             | Self::ApplicationProperties
+            | Self::EarlyFooter
             | Self::Footer => (matches!(code, code::MAP_8 | code::MAP_32 | code::NULL), "a map"),
             Self::Data => (matches!(code, code::BINARY_8 | code::BINARY_32 | code::NULL), "a binary"),
             Self::Sequence => (is_list || code == code::NULL, "a list"),
@@ -84,7 +92,7 @@ impl Section {
             Self::Data => "data",
             Self::Sequence => "amqp-sequence",
             Self::Value => "amqp-value",
-            Self::Footer => "footer",
+            Self::EarlyFooter | Self::Footer => "footer",
         }
     }
 }

@@ -99,7 +99,7 @@ impl<'a> MessageView<'a> {
             let mark = decoder.byte()?;
             let section = Section::after(previous, decoder.described(mark, section::EXPECTED)?, start)?;
             previous = Some(section);
-            if scan == Scan::Head && section >= Section::Data {
+            if scan == Scan::Head && section >= Section::EarlyFooter {
                 return Ok(Self::from_ends(bytes, ends));
             }
             if scan == Scan::Unchecked || section.is_body() {
@@ -108,7 +108,7 @@ impl<'a> MessageView<'a> {
                 decoder.skip(code).map_err(|error| error.in_field(section.name()))?;
             } else {
                 validate(&mut decoder, section).map_err(|error| error.in_field(section.name()))?;
-                let counted_from = if section == Section::Footer { start } else { 0 };
+                let counted_from = if section.is_footer() { start } else { 0 };
                 if decoder.position() - counted_from > limits.size as usize {
                     let error = DecodeError::over_limit(start, WITHIN_SIZE);
                     return Err(error.in_field(section.name()));
@@ -116,7 +116,7 @@ impl<'a> MessageView<'a> {
             }
             let kind = match section {
                 Section::Data | Section::Sequence | Section::Value => 5,
-                Section::Footer => 6,
+                Section::EarlyFooter | Section::Footer => 6,
                 head => head as usize,
             };
             ends[kind] = decoder.position() as u32;
@@ -233,8 +233,13 @@ impl<'a> MessageView<'a> {
     }
 
     /// The annotations that follow the body, such as a hash of it.
+    ///
+    /// One that comes before the body, as rhea writes it, is found too. The layout counts it as body.
     pub fn footer(&self) -> Option<MapRef<'a>> {
-        self.map(self.layout.footer, self.layout.end)
+        let Layout { body, footer, end, .. } = self.layout;
+        let mut first = Decoder::unlimited(self.slice(body, footer).get(1..).unwrap_or_default());
+        let is_early = matches!(first.descriptor(), Ok(Some(descriptor::FOOTER)));
+        self.map(if is_early { body } else { footer }, end)
     }
 
     #[inline]
@@ -324,6 +329,10 @@ impl<'a> Iterator for BodySections<'a> {
         let descriptor = decoder.descriptor().ok()??;
         let start = decoder.position();
         Some(match (descriptor, decoder.byte().ok()?) {
+            (descriptor::FOOTER, code) => {
+                decoder.skip(code).ok()?;
+                return self.next();
+            }
             (descriptor::DATA, code::NULL) => BodySection::Data(&[]),
             (descriptor::DATA, code) => BodySection::Data(decoder.sized(code).ok()?),
             (descriptor::AMQP_SEQUENCE, code::NULL) => BodySection::Sequence(&[code::LIST_0]),

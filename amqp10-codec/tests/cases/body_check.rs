@@ -56,7 +56,8 @@ fn faults_are_placed() {
         ("header after the body", "005375a000 00537045", Malformed, 5),
         ("data, then a value", "005375a000 00537740", Malformed, 5),
         ("two values", "00537740 00537740", Malformed, 4),
-        ("data after the footer", "00537840 005375a000", Malformed, 4),
+        ("data after the footer", "005375a000 00537840 005375a000", Malformed, 9),
+        ("two footers", "00537840 00537840", Malformed, 4),
         ("a string as data", "005375a100", Malformed, 3),
         ("no such format code", "005377 005301 ff", Malformed, 6),
         ("endless descriptor", "00b3ffffffff", Malformed, 0),
@@ -73,4 +74,13 @@ fn a_fault_is_not_forgotten() {
     let error = check.feed(&[0xff]).unwrap_err();
     assert_eq!(check.feed(&hex("005375a000")), Err(error.clone()));
     assert_eq!(check.finish(), Err(error));
+}
+
+#[test]
+fn footer_may_come_before_the_body_as_rhea_writes_it() {
+    let bytes = hex("005378c10502a3016b43 005375a00178");
+    assert_eq!(check_under_every_split(&bytes), Ok(Some(0)));
+    let message = Message::decode(&bytes).unwrap();
+    assert_eq!(message.body, amqp10_codec::Body::data("x"));
+    assert_eq!(message.footer.get("k"), Some(&0_u32.into()));
 }

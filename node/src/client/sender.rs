@@ -1,6 +1,9 @@
 //! Sends messages without waiting for each outcome, and fails unless every one is accepted.
 
+use std::time::Duration;
+
 use amqp10_codec::{Attach, DeliveryStateRef, Role, SenderSettleMode, Source, Target};
+use tokio::time::timeout;
 
 use super::socket::Socket;
 use super::{ClientError, Url};
@@ -9,11 +12,15 @@ use crate::protocol::{Connection, Event, LinkId, NewDelivery, Settings, Token};
 /// Output beyond this is written before more is added.
 const OUTPUT_LIMIT: usize = 128 * 1024;
 
+/// A wait for credit that lasts this long is explained.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 pub(crate) struct Sender {
     socket: Socket,
     link: LinkId,
     max_message_size: Option<u64>,
     tally: Tally,
+    has_complained: bool,
 }
 
 #[derive(Default)]
@@ -38,7 +45,7 @@ impl Sender {
         };
         let (socket, link, answer) = Socket::attach(url, Settings::default(), attach).await?;
         let max_message_size = answer.max_message_size.filter(|&max| max != 0);
-        Ok(Self { socket, link, max_message_size, tally: Tally::default() })
+        Ok(Self { socket, link, max_message_size, tally: Tally::default(), has_complained: false })
     }
 
     /// The peer's limit on an encoded message, if it named one.
@@ -79,7 +86,12 @@ impl Sender {
                     *taken.get_or_insert(0) += sent.taken;
                 }
             }
-            self.exchange().await;
+            if timeout(PATIENCE, self.exchange()).await.is_err()
+                && self.socket.connection.credit(self.link) == 0
+                && !std::mem::replace(&mut self.has_complained, true)
+            {
+                eprintln!("waiting for credit; the node may be short of disk space");
+            }
         }
     }
 

@@ -36,7 +36,7 @@ impl Links {
             let container = Arc::clone(&self.client.container);
             Arc::new(LinkName { container, role: attach.role, name: attach.name.as_str().into() })
         });
-        name.iter().for_each(|name| self.shared.registry.claim(name, self.id, id));
+        let has_stolen = name.as_ref().is_some_and(|name| self.shared.registry.claim(name, self.id, id));
 
         // §2.6.13: we keep nothing of an earlier link's deliveries, so they start afresh.
         let answer = Attach {
@@ -51,7 +51,10 @@ impl Links {
         self.wire.connection.accept_link(id, answer);
         match &mut job {
             Job::Producing(producing) => producing.note_credit(id, &self.wire, &mut self.thirsty),
-            Job::Consuming(consuming) => self.turns.call(id, consuming),
+            Job::Consuming(consuming) => {
+                consuming.awaits_predecessor = has_stolen;
+                self.turns.call(id, consuming);
+            }
         }
         self.table.insert(Link { id, doorbell, name, job });
         // A client may pipeline transfers behind its attach, trusting that credit follows at once.

@@ -16,12 +16,17 @@ use crate::protocol::{Ending, LinkId};
 /// The most messages in one take, which bounds how long it holds the host's lock.
 const MOST_PER_TAKE: u32 = 1024;
 
+/// Each unfinished delivery keeps memory. With this many on a connection, it starts no others.
+const MOST_UNFINISHED: usize = 16;
+
 pub(super) struct Consuming {
     pub(super) consumer: Consumer,
     pub(super) terms: Terms,
     is_presettled: bool,
     max_message_size: u64,
     unfinished: Option<Box<Unfinished>>,
+    /// It has stolen a link that has yet to give back its messages, which should come first.
+    pub(super) awaits_predecessor: bool,
     has_delivered: bool,
     has_passed_over: bool,
     is_called: bool,
@@ -35,6 +40,7 @@ enum Wait {
     Call,
     /// For room in the output, which it may already have.
     Room,
+    /// For a session window, or for other deliveries to be finished.
     Window,
 }
 
@@ -45,6 +51,7 @@ pub(super) struct Turns {
     called: Vec<LinkId>,
     awaiting_room: VecDeque<LinkId>,
     awaiting_window: Vec<LinkId>,
+    unfinished: usize,
 }
 
 /// Buffers that the turns of one round share.
@@ -106,6 +113,15 @@ impl Links {
         if consuming.awaits_window {
             self.turns.awaiting_window.retain(|link| *link != id);
         }
+        self.count_unfinished(consuming.unfinished.is_some(), false);
+    }
+
+    fn count_unfinished(&mut self, before: bool, after: bool) {
+        let was_full = self.turns.unfinished == MOST_UNFINISHED;
+        self.turns.unfinished = self.turns.unfinished + usize::from(after) - usize::from(before);
+        if was_full && self.turns.unfinished < MOST_UNFINISHED {
+            self.reopen_windows();
+        }
     }
 
     fn give_turn(&mut self, id: LinkId, Scratch { taken, head }: &mut Scratch) {
@@ -115,7 +131,17 @@ impl Links {
         let Consuming { is_presettled, max_message_size, .. } = *consuming;
         let mut sending = Sending { link: id, is_presettled, max_message_size, now: self.now, head };
         let waker = || Waker::from(Arc::clone(&link.doorbell));
-        match consuming.take_turn(&mut sending, &mut self.wire, taken, waker) {
+        let was_unfinished = consuming.unfinished.is_some();
+        let wait = if consuming.awaits_predecessor {
+            Wait::Call
+        } else if self.turns.unfinished == MOST_UNFINISHED && !was_unfinished {
+            consuming.consumer.take(Want::default(), taken);
+            Wait::Window
+        } else {
+            consuming.take_turn(&mut sending, &mut self.wire, taken, waker)
+        };
+        let is_unfinished = consuming.unfinished.is_some();
+        match wait {
             Wait::Room if !std::mem::replace(&mut consuming.awaits_room, true) => {
                 self.turns.awaiting_room.push_back(id);
             }
@@ -124,6 +150,7 @@ impl Links {
             }
             Wait::Call | Wait::Room | Wait::Window => {}
         }
+        self.count_unfinished(was_unfinished, is_unfinished);
     }
 }
 
@@ -135,6 +162,7 @@ impl Consuming {
             is_presettled,
             max_message_size: max_size.filter(|size| *size > 0).unwrap_or(u64::MAX),
             unfinished: None,
+            awaits_predecessor: false,
             has_delivered: false,
             has_passed_over: false,
             is_called: false,
@@ -205,25 +233,24 @@ impl Consuming {
         }
         self.has_delivered = true;
         wire.reserve();
-        let mut done = 0;
-        let stop = loop {
-            let Some(delivery) = taken.get(done) else { break Start::Done };
+        let (mut done, mut too_large) = (0, Vec::new());
+        while let Some(delivery) = taken.get(done).filter(|_| self.unfinished.is_none()) {
             match sending.start(delivery, wire) {
                 Start::Done => done += 1,
-                stop => break stop,
+                Start::TooLarge => {
+                    too_large.push(delivery.lock());
+                    done += 1;
+                }
+                Start::Begun(unfinished) => self.unfinished = Some(unfinished),
+                Start::Blocked => break,
             }
-        };
-        self.complete(&taken[..done], wire);
-        let is_all_sent = done == taken.len();
-        let mut rest: Vec<Lock> = taken.drain(..).skip(done).map(|delivery| delivery.lock()).collect();
-        match stop {
-            Start::Begun(unfinished) => {
-                rest.remove(0);
-                self.unfinished = Some(unfinished);
-            }
-            Start::TooLarge(size) => self.pass_over(rest.remove(0), size),
-            Start::Done | Start::Blocked => {}
         }
+        // First, so that these locks are void by the time that the others are completed.
+        self.pass_over(&too_large);
+        self.complete(&taken[..done], wire);
+        let is_all_sent = done == taken.len() && too_large.is_empty();
+        let started = done + usize::from(self.unfinished.is_some());
+        let rest: Vec<Lock> = taken.drain(..).skip(started).map(|delivery| delivery.lock()).collect();
         if !rest.is_empty() {
             self.consumer.settle(&rest, &Verb::Restore.into());
         }
@@ -241,16 +268,14 @@ impl Consuming {
         }
     }
 
-    fn pass_over(&mut self, lock: Lock, size: u64) {
-        self.consumer.settle(&[lock], &Verb::Skip { failed: false }.into());
+    fn pass_over(&mut self, locks: &[Lock]) {
+        if locks.is_empty() {
+            return;
+        }
+        self.consumer.settle(locks, &Verb::Skip { failed: false }.into());
         if !std::mem::replace(&mut self.has_passed_over, true) {
             let (queue, limit) = (self.consumer.source().name(), self.max_message_size);
-            tracing::warn!(
-                queue,
-                size,
-                limit,
-                "a message is too large for a consumer, and waits for another"
-            );
+            tracing::warn!(queue, limit, "a message is too large for a consumer, and waits for another");
         }
     }
 }

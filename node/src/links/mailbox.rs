@@ -15,6 +15,8 @@ pub(super) enum Letter {
     Woken(LinkId),
     /// Another connection has attached a link of the same name.
     Stolen(LinkId),
+    /// The link whose name this one took has ended.
+    Inherited(LinkId),
     Close(AmqpError),
 }
 

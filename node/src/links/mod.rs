@@ -85,8 +85,11 @@ impl Links {
     }
 
     /// Whether the socket should be read. If not, the task is woken when that may have changed.
-    pub(crate) fn wants_input(&mut self) -> bool {
+    pub(crate) fn wants_input(&mut self, now: Instant) -> bool {
         self.is_producing = self.is_producing && self.poll_pressure() == Pressure::Severe;
+        if self.is_producing {
+            self.wire.connection.excuse_silence(now);
+        }
         self.wire.backlog() < MOST_UNREAD && !self.is_producing
     }
 
@@ -94,6 +97,7 @@ impl Links {
     pub(crate) fn handle_input(&mut self, input: &mut &[u8], now: Instant) {
         if !input.is_empty() {
             self.now = Timestamp::now();
+            self.settlements.edit_bytes = 0;
         }
         loop {
             while let Some(event) = self.wire.connection.next_event(input, now) {
@@ -199,6 +203,12 @@ impl Links {
             Letter::Stolen(link) => {
                 self.end_link(link, error(Stolen, "another connection has attached a link of this name"));
             }
+            Letter::Inherited(link) => {
+                if let Some(consuming) = self.table.consuming(link) {
+                    consuming.awaits_predecessor = false;
+                    self.turns.call(link, consuming);
+                }
+            }
             Letter::Close(error) => self.close(error, now),
         }
     }
@@ -224,9 +234,6 @@ impl Links {
         if !matches!(how, Ending::TransportLost | Ending::TimedOut { .. }) {
             log_ending("link", how);
         }
-        if let Some(name) = &link.name {
-            self.shared.registry.release(name, self.id, id);
-        }
         let has_unconfirmed_work = match link.job {
             Job::Producing(producing) => producing.has_sent_presettled,
             Job::Consuming(consuming) => {
@@ -234,6 +241,9 @@ impl Links {
                 consuming.leave(how)
             }
         };
+        if let Some(name) = &link.name {
+            self.shared.registry.release(name, self.id, id);
+        }
         // Our answer tells the peer that all it did on the link is on disk.
         if has_unconfirmed_work {
             self.wire.fence(self.wire.host.flush());

@@ -41,8 +41,8 @@ pub(super) enum Start {
     Begun(Box<Unfinished>),
     /// The link cannot start a delivery now.
     Blocked,
-    /// It has this many bytes, which is over the link's max-message-size.
-    TooLarge(u64),
+    /// It is over the link's max-message-size.
+    TooLarge,
 }
 
 /// What is the same for the deliveries of one turn.
@@ -61,7 +61,7 @@ impl Sending<'_> {
         let (inline, external) = (self.head.len() + rest.len(), delivery.external_size());
         let size = inline as u64 + external.unwrap_or(0);
         if size > self.max_message_size {
-            return Start::TooLarge(size);
+            return Start::TooLarge;
         }
         let Lock { sequence, serial } = delivery.lock();
         let mut tag = [0; 12];
@@ -90,6 +90,7 @@ impl Sending<'_> {
         let Unfinished { delivery, encoded_at, offset, is_in_body, body } = unfinished;
         loop {
             if wire.room() == 0 || wire.connection.window(self.link) == 0 {
+                body.iter_mut().for_each(BodyReader::pause);
                 return Progress::Blocked;
             }
             self.head.clear();

@@ -35,6 +35,14 @@ struct State {
     farewell: Option<AmqpError>,
 }
 
+impl State {
+    fn post(&self, connection: ConnectionId, letter: Letter) {
+        if let Some(mailbox) = self.connections.get(&connection) {
+            mailbox.post(letter);
+        }
+    }
+}
+
 impl Registry {
     pub(super) fn enter(&self, mailbox: &Arc<Mailbox>) -> ConnectionId {
         let mut state = self.state.lock();
@@ -55,20 +63,19 @@ impl Registry {
         }
     }
 
-    /// Takes the name, from whichever link had it.
-    pub(super) fn claim(&self, name: &Arc<LinkName>, connection: ConnectionId, link: LinkId) {
+    /// Takes the name. Returns whether another link had it, whose end is then told by a letter.
+    pub(super) fn claim(&self, name: &Arc<LinkName>, connection: ConnectionId, link: LinkId) -> bool {
         let mut state = self.state.lock();
-        if let Some((loser, link)) = state.links.insert(Arc::clone(name), (connection, link))
-            && let Some(mailbox) = state.connections.get(&loser)
-        {
-            mailbox.post(Letter::Stolen(link));
-        }
+        let loser = state.links.insert(Arc::clone(name), (connection, link));
+        loser.inspect(|(connection, link)| state.post(*connection, Letter::Stolen(*link))).is_some()
     }
 
     pub(super) fn release(&self, name: &LinkName, connection: ConnectionId, link: LinkId) {
         let mut state = self.state.lock();
-        if state.links.get(name) == Some(&(connection, link)) {
-            state.links.remove(name);
+        match state.links.get(name).copied() {
+            Some(holder) if holder == (connection, link) => drop(state.links.remove(name)),
+            Some((connection, heir)) => state.post(connection, Letter::Inherited(heir)),
+            None => {}
         }
     }
 

@@ -2,10 +2,14 @@
 
 use amqp10_codec::{DeliveryState, DeliveryStateRef, Role};
 use amqp10_router::Lock;
+use fe2o3_amqp_types::definitions::AmqpError::ResourceLimitExceeded;
 
 use super::Links;
 use super::outgoing::lock_of;
-use crate::protocol::{DeliveryId, LinkId};
+use crate::protocol::{DeliveryId, LinkId, error};
+
+/// One frame can annotate a whole range of messages, each of which stores its own copy.
+const MOST_EDIT_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub(super) struct Settlements {
@@ -14,6 +18,8 @@ pub(super) struct Settlements {
     locks: Vec<Lock>,
     /// Those that the peer waits for us to settle.
     awaited: Vec<DeliveryId>,
+    /// What this read's outcomes have added to messages.
+    pub(super) edit_bytes: usize,
 }
 
 impl Links {
@@ -38,11 +44,19 @@ impl Links {
 
     pub(super) fn flush_settlements(&mut self) -> bool {
         let Some((link, outcome)) = self.settlements.run.take() else { return false };
-        let Settlements { locks, awaited, .. } = &mut self.settlements;
+        let mut locks = std::mem::take(&mut self.settlements.locks);
+        let awaited = std::mem::take(&mut self.settlements.awaited);
         if let Some(consuming) = self.table.consuming(link) {
             let (verdict, applied) = consuming.terms.verdict(outcome);
-            consuming.consumer.settle(locks, &verdict);
-            if !awaited.is_empty() {
+            let written = verdict.edits.size() * locks.len();
+            self.is_producing |= written > 0;
+            self.settlements.edit_bytes += written;
+            if written > 0 && self.settlements.edit_bytes > MOST_EDIT_BYTES {
+                let why = format!(
+                    "these outcomes' annotations add up to over {MOST_EDIT_BYTES} bytes, over all their messages"
+                );
+                self.end_link(link, error(ResourceLimitExceeded, why));
+            } else if consuming.consumer.settle(&locks, &verdict) > 0 && !awaited.is_empty() {
                 let ticket = self.wire.host.flush();
                 for id in awaited.iter() {
                     self.answers.push(&mut self.wire, ticket, (link, Role::Sender, *id), &applied);
@@ -50,9 +64,8 @@ impl Links {
             }
         }
         locks.clear();
-        awaited.clear();
-        locks.shrink_to(4096);
-        awaited.shrink_to(4096);
+        locks.shrink_to(1024);
+        self.settlements.locks = locks;
         true
     }
 }

@@ -185,6 +185,11 @@ impl Connection {
         }
     }
 
+    /// The caller is not reading, so the peer's silence is not held against it.
+    pub(crate) fn excuse_silence(&mut self, now: Instant) {
+        self.last_heard = now;
+    }
+
     pub(crate) fn handle_deadline(&mut self, now: Instant) {
         if self.deadline().is_none_or(|deadline| now < deadline) {
             return;

@@ -89,7 +89,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
     }
 
     fn read(&mut self, context: &mut Context<'_>, now: Instant) -> bool {
-        if self.has_input_ended || !self.input.has_room() || !self.links.wants_input() {
+        if self.has_input_ended || !self.input.has_room() || !self.links.wants_input(now) {
             return false;
         }
         let Poll::Ready(read) = self.input.poll_read(&mut self.socket, context) else { return false };

@@ -81,6 +81,11 @@ impl BodyReader {
         }
     }
 
+    /// The reader is held up. If memory is short, its piece is dropped, to be read again.
+    pub fn pause(&mut self) {
+        self.piece.take_if(|(answer, charge)| answer.get().is_some() && charge.budget().is_spent());
+    }
+
     /// Moves on to the next piece.
     pub fn advance(&mut self) {
         (self.index, self.piece) = (self.index + 1, None);

@@ -46,7 +46,13 @@ impl Consumer {
     /// Applies the verdict to each lock that still holds, and returns how many did. It reaches the disk
     /// with the next commit; [`Host::flush`](crate::Host::flush) gives a ticket for it.
     pub fn settle(&self, locks: &[Lock], verdict: &Verdict) -> usize {
-        self.source().with_queue(|queue, effects| queue.settle(locks, verdict, effects)).unwrap_or(0)
+        let (source, written) = (self.source(), verdict.edits.size() * locks.len());
+        source.host.operate(|state| {
+            state.open.add_bytes(written);
+            state
+                .with_queue(source.identity.id, |queue, effects| queue.settle(locks, verdict, effects))
+                .unwrap_or(0)
+        })
     }
 
     /// Leaves the queue, and puts back whatever the consumer still holds.

@@ -63,7 +63,13 @@ impl Host {
                 state.create(name, None, Lifetime::Durable, settings);
                 return Ok(());
             };
-            settings.max_priority = entity.definition.settings.max_priority;
+            let fixed = entity.definition.settings.max_priority;
+            if std::mem::replace(&mut settings.max_priority, fixed) != fixed {
+                tracing::warn!(
+                    queue = name,
+                    "max_priority stays {fixed}: it is fixed when a queue is created"
+                );
+            }
             if *entity.definition.settings != settings {
                 let (id, settings) = (entity.identity.id, Arc::new(settings));
                 entity.definition.settings = Arc::clone(&settings);

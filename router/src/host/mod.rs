@@ -42,7 +42,7 @@ pub enum Pressure {
     None,
     /// The journal is behind, or the disk is nearly full: they should get no more credit.
     High,
-    /// The credit that they already have is overrunning memory: they should not be read.
+    /// The credit that they already have is overrunning memory or the disk: they should not be read.
     Severe,
 }
 
@@ -111,7 +111,7 @@ impl Host {
     pub fn poll_pressure(&self, listener: &mut Listener, waker: &Waker) -> Pressure {
         let services = self.services();
         let seen = services.relief.value();
-        let pressure = if services.backlog.is_overdrawn() {
+        let pressure = if services.backlog.is_overdrawn() || services.disk_is_critical.load(Relaxed) {
             Pressure::Severe
         } else if services.backlog.is_spent() || services.disk_is_low.load(Relaxed) {
             Pressure::High

@@ -5,7 +5,9 @@ use amqp10_codec::{BodyCheck, DecodeError, DecodeErrorKind, MessageView};
 use crate::host::Upload;
 use crate::{Charge, Host, Refusal};
 
-/// A message larger than this keeps its body apart, in pieces of this size.
+/// A message larger than this keeps its body apart, so that a stalled consumer pins little of it.
+const INLINE_BYTES: usize = 256 << 10;
+/// Such a body is stored in pieces of this size.
 const PIECE_BYTES: usize = 1 << 20;
 /// While the node is short of memory for unfinished messages, pieces are this small.
 const SMALL_PIECE_BYTES: usize = 16 << 10;
@@ -116,7 +118,7 @@ impl Assembly {
 
     /// The message, once its last part has been fed.
     pub fn finish(&mut self) -> Result<Assembled<'_>, Refusal> {
-        if self.large.is_some() {
+        if self.large.is_some() || self.buffer.len() > INLINE_BYTES {
             self.spill()?;
         }
         let Some(large) = &mut self.large else { return Assembled::parse(&self.buffer) };

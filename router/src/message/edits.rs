@@ -62,6 +62,11 @@ impl Edits {
         self.annotations.is_empty() && self.properties.is_empty()
     }
 
+    /// How many bytes they add to each message that they are applied to.
+    pub fn size(&self) -> usize {
+        if self.is_empty() { 0 } else { self.encode().len() }
+    }
+
     pub(super) fn encode(&self) -> Vec<u8> {
         let mut out = Vec::new();
         let mut annotations = MapWriter::new(&mut out);

@@ -17,8 +17,10 @@ mod settle;
 mod take;
 mod upkeep;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 pub(crate) use self::exit::DeadLetter;
 pub use self::exit::{Death, DeathReason};
@@ -64,6 +66,8 @@ pub(crate) struct Queue {
     syncing: persist::Syncing,
     /// No stored alarm is earlier, but for those that a load is reading.
     next_alarm: Option<AlarmKey>,
+    /// Stored messages whose alarms were set under a longer time to live, and are being set again.
+    unreviewed: Range<u64>,
     /// When the queue has something to do that is not stored.
     next_chore: Option<Timestamp>,
     /// How far beyond consumers' credit the reach is recorded.
@@ -88,6 +92,7 @@ impl Queue {
             stored_end: 1,
             syncing: persist::Syncing::default(),
             next_alarm: None,
+            unreviewed: 0..0,
             next_chore: None,
             lookahead: 0,
             tick: 0,
@@ -100,7 +105,12 @@ impl Queue {
     }
 
     pub(crate) fn configure(&mut self, settings: Arc<QueueSettings>, effects: &mut Effects) {
+        let lifetime = |settings: &QueueSettings| settings.ttl.unwrap_or(Duration::MAX);
+        let is_shorter = lifetime(&settings) < lifetime(&self.settings);
         self.settings = settings;
+        if is_shorter {
+            self.review_all(effects);
+        }
         self.enforce_length(effects);
     }
 

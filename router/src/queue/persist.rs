@@ -38,6 +38,8 @@ impl Queue {
         let alarm = earliest(earliest(self.next_alarm, self.loads.alarms_from()), self.syncing.first_alarm);
         let mut summary = Vec::with_capacity(64);
         summary.put_option(alarm.map(|(time, _)| time.0));
+        summary.put(self.unreviewed.start);
+        summary.put(self.unreviewed.end);
         self.ledger.encode(&mut summary);
         batch.put(Kind::Summary.of(self.id), summary);
     }
@@ -84,6 +86,7 @@ impl Queue {
     pub(crate) fn recover(&mut self, summary: &[u8], effects: &mut Effects) -> Result<(), StoreError> {
         let mut reader = Reader::new(summary, "queue summary");
         self.next_alarm = reader.option()?.map(|time| (Timestamp(time), 0));
+        self.unreviewed = reader.number()?..reader.number()?;
         self.ledger = Ledger::decode(&mut reader)?;
         self.stored_end = self.ledger.next_sequence();
         self.visible_end = self.stored_end;

@@ -78,7 +78,12 @@ impl Queue {
         if self.loads.running.is_some() {
             return None;
         }
-        self.loads.running = self.loads.waiting.pop_front();
+        self.loads.running = self.loads.waiting.pop_front().or_else(|| {
+            let run = self.ledger.live.run_from(self.unreviewed.start).unwrap_or(u64::MAX..u64::MAX);
+            self.unreviewed.start = run.start.min(self.unreviewed.end);
+            let span = self.unreviewed.start..run.end.min(self.unreviewed.end);
+            (!span.is_empty()).then_some(Load::Span { span, priority: None })
+        });
         self.loads.running.clone()
     }
 
@@ -91,9 +96,21 @@ impl Queue {
             Load::Span { span, priority } => self.forget_gaps(span, *priority, &loaded),
             Load::Alarms { .. } => self.next_alarm = earliest(self.next_alarm, loaded.next_alarm),
         }
+        let mut is_review = false;
+        if let Load::Span { span, priority: None } = &load
+            && !self.unreviewed.is_empty()
+            && span.start == self.unreviewed.start
+        {
+            is_review = true;
+            let last = loaded.chunks.last().filter(|_| loaded.cut_short);
+            self.unreviewed.start = last.map_or(span.end, |stored| stored.span().end);
+        }
         for stored in loaded.chunks {
             let key = stored.span().end - 1;
             if outdated.contains(&key) {
+                if is_review {
+                    self.unreviewed.start = self.unreviewed.start.min(stored.first);
+                }
                 if let Load::Alarms { from, .. } = load {
                     self.next_alarm = earliest(self.next_alarm, Some(from));
                 }
@@ -112,6 +129,7 @@ impl Queue {
             segment.used = self.tick;
             self.cached += segment.memory();
             match segment.alarm {
+                _ if is_review => self.review(key, effects),
                 Some(alarm) if alarm <= effects.now => self.review(key, effects),
                 // The clock may have been set back since the load began.
                 later => self.next_alarm = earliest(self.next_alarm, later.map(|alarm| (alarm, key))),

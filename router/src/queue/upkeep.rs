@@ -52,12 +52,21 @@ impl Queue {
         }
     }
 
+    /// Sets every alarm afresh: at once for what is not stored yet, and load by load for the rest.
+    pub(super) fn review_all(&mut self, effects: &mut Effects) {
+        let unstored: Vec<u64> = self.segments.0.range(self.stored_end..).map(|(key, _)| *key).collect();
+        unstored.into_iter().for_each(|key| self.review(key, effects));
+        self.unreviewed = 0..self.stored_end;
+        self.ledger.dirty = true;
+    }
+
     /// Does what is due in a segment whose alarm has rung, and sets its next alarm.
     pub(super) fn review(&mut self, key: u64, effects: &mut Effects) {
         let Self { ledger, segments, settings, .. } = self;
         let Some(segment) = segments.0.get_mut(&key) else { return };
         let Some(chunk) = segment.chunk.clone() else { return };
         let mut next = None;
+        segment.mortal |= settings.ttl.is_some();
         for sequence in segment.span() {
             let death = match segment.slot(sequence).state {
                 State::Settled => None,

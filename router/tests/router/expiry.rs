@@ -66,3 +66,13 @@ fn held_message_expires_only_once_it_is_back() {
         rig.await_counts(QUEUE, |counts| counts.expired == 2);
     }
 }
+
+#[test]
+fn time_to_live_that_is_set_later_expires_the_backlog_unasked() {
+    let rig = Rig::with_queue(QueueSettings::default());
+    rig.fill(0..500);
+    rig.evict();
+    let ttl = Some(std::time::Duration::from_millis(1));
+    rig.host.declare_queue(QUEUE, QueueSettings { ttl, ..QueueSettings::default() }).unwrap();
+    rig.await_counts(QUEUE, |counts| counts.expired == 500);
+}
