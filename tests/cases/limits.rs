@@ -73,10 +73,13 @@ async fn without_auto_create_only_declared_queues_are_found() {
         Err(SenderAttachError::RemoteClosedWithError(error)) => assert_eq!(error.condition, not_found),
         other => panic!("expected a refusal, got {other:?}"),
     }
+    // fe2o3-amqp detaches a refused link twice, and the second time can hit the session's next link.
+    let mut client = Client::connect(&node).await;
     match soon("attach", Receiver::attach(&mut client.session, "in", "absent")).await {
         Err(ReceiverAttachError::RemoteClosedWithError(error)) => assert_eq!(error.condition, not_found),
         other => panic!("expected a refusal, got {other:?}"),
     }
+    let mut client = Client::connect(&node).await;
     client.fill("orders", &["declared"]).await;
     assert_eq!(client.take_all("orders").await, ["declared"]);
 }

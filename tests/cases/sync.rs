@@ -79,9 +79,6 @@ async fn assert_failure_stops_the_node(fail: fn(&SyncFaults)) {
     fail(&held.faults);
     held.faults.release();
 
-    // The message may or may not be on disk, so any outcome could be a lie.
-    let outcome = soon("the send to end", held.outcome).await.expect("the sending task");
-    assert!(outcome.is_err(), "after a failed sync, the producer got {outcome:?}");
     let delivery = soon("the link to end", held.receiver.recv::<Value>()).await;
     assert!(delivery.is_err(), "after a failed sync, the consumer got {delivery:?}");
     for client in [&mut held.producer, &mut held.consumer] {
@@ -89,6 +86,10 @@ async fn assert_failure_stops_the_node(fail: fn(&SyncFaults)) {
     }
     let status = held.node.exit_status();
     assert!(status.code().is_some_and(|code| code != 0), "{status}");
+    // The message may or may not be on disk, so any outcome could be a lie. fe2o3-amqp may wait for one
+    // for ever, but it has read the close, and so everything before it.
+    let outcome = timeout(Duration::from_millis(200), held.outcome).await;
+    assert!(!matches!(outcome, Ok(Ok(Ok(_)))), "after a failed sync, the producer got {outcome:?}");
     let log = held.node.log();
     assert!(log.contains("Input/output error") && !log.contains("panicked"), "the cause is not named");
 

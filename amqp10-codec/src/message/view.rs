@@ -238,7 +238,7 @@ impl<'a> MessageView<'a> {
     pub fn footer(&self) -> Option<MapRef<'a>> {
         let Layout { body, footer, end, .. } = self.layout;
         let mut first = Decoder::unlimited(self.slice(body, footer).get(1..).unwrap_or_default());
-        let is_early = matches!(first.descriptor(), Ok(Some(descriptor::FOOTER)));
+        let is_early = body < footer && matches!(first.descriptor(), Ok(Some(descriptor::FOOTER)));
         self.map(if is_early { body } else { footer }, end)
     }
 
