@@ -22,6 +22,9 @@ pub enum Refusal {
     /// The entity does not do what was asked of it.
     #[error("{0}")]
     NotAllowed(String),
+    /// The entity has consumers, which rule out what was asked.
+    #[error("'{0}' is in use by another consumer")]
+    InUse(String),
     /// A length limit leaves no room for the message.
     #[error("queue '{queue}' is full: {limit}")]
     Full {

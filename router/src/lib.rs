@@ -8,11 +8,13 @@
 
 mod budget;
 mod error;
+mod filter;
 mod host;
 mod message;
 mod queue;
 mod ranges;
 mod router;
+mod routing;
 mod signal;
 mod store;
 mod time;
@@ -21,10 +23,16 @@ mod workers;
 
 pub use budget::{Budget, Charge};
 pub use error::{Refusal, StoreError};
-pub use host::{Attachment, BodyReader, Consumer, Destination, Host, Piece, Pressure, Receipt, Ticket};
-pub use message::{Assembled, Assembly, Delivery, Edits, Publication, dead_letter};
+pub use filter::{Filter, FilterError, FilterSpec};
+pub use host::{
+    Attachment, BodyReader, Claim, Consumer, Destination, Host, Piece, Pressure, Reading, Receipt, Ticket,
+    Transaction,
+};
+pub use message::{Assembled, Assembly, Delivery, Edits, Envelope, Publication, dead_letter};
 pub use queue::{Counts, Death, DeathReason, Departure, Lock, Supply, Verb, Verdict, Want};
 pub use router::{Options, Router};
 pub use signal::Listener;
 pub use time::Timestamp;
-pub use topology::{Address, Child, Lifetime, Overflow, QueueSettings};
+pub use topology::{
+    Address, EntityKind, Lifetime, Overflow, Publisher, QueueSettings, Rule, Sender, Sharing,
+};

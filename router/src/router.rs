@@ -16,7 +16,7 @@ use crate::store::batch::Batch;
 use crate::store::blob::Graveyard;
 use crate::store::encoding::{Put, Reader};
 use crate::store::keys::Kind;
-use crate::topology::Definition;
+use crate::topology::{Binding, Definition};
 use crate::workers::{self, Read};
 use crate::{Budget, Host, Listener, StoreError};
 
@@ -48,6 +48,8 @@ pub(crate) struct Services {
     pub(crate) backlog: Arc<Budget>,
     /// Messages of which only a part has arrived.
     pub(crate) intake: Arc<Budget>,
+    /// What open transactions hold. Their chunks count against the cache too.
+    pub(crate) transactions: Arc<Budget>,
     pub(crate) disk_is_low: AtomicBool,
     /// Half of the margin has gone too, to credit that was already granted.
     pub(crate) disk_is_critical: AtomicBool,
@@ -105,6 +107,7 @@ impl Router {
             cache: Budget::new(memory / 16 * 3),
             backlog: Budget::new(memory / 32),
             intake: Budget::new(memory / 16),
+            transactions: Budget::new(memory / 8),
             disk_is_low: AtomicBool::new(false),
             disk_is_critical: AtomicBool::new(false),
             relief: Beacon::default(),
@@ -138,6 +141,11 @@ impl Router {
             let definition: Definition =
                 serde_json::from_slice(json).map_err(|_| StoreError::Damaged("entity"))?;
             self.host(&definition.host).recover(id, definition, summaries.remove(&id).as_deref())
+        })?;
+        store.scan_all(Kind::Binding, |id, json| {
+            let binding: Binding =
+                serde_json::from_slice(json).map_err(|_| StoreError::Damaged("binding"))?;
+            self.host(&binding.host).recover_binding(id, binding)
         })?;
         self.hosts.read().values().for_each(Host::delete_temporaries);
         Ok(())

@@ -8,8 +8,9 @@ use std::task::Waker;
 use super::entities::Identity;
 use super::state::State;
 use super::{Host, Ticket};
+use crate::routing::{Routes, is_pattern};
 use crate::topology::{EntityId, TEMPORARY_PREFIX};
-use crate::{Address, Lifetime, QueueSettings, Refusal};
+use crate::{Address, EntityKind, Lifetime, QueueSettings, Refusal};
 
 /// An entity, as somewhere to publish to. It does not keep the entity alive.
 #[derive(Clone, Debug)]
@@ -29,15 +30,31 @@ impl Destination {
         self.identity.is_deleted.load(Ordering::Acquire)
     }
 
+    /// What it is, unless it is another entity's child.
+    pub fn kind(&self) -> Option<EntityKind> {
+        self.identity.kind
+    }
+
     /// Refuses an entity that only the node itself puts messages into.
     pub fn check_publishable(&self) -> Result<(), Refusal> {
-        if self.identity.is_child {
-            return Err(Refusal::NotAllowed(format!(
-                "'{}' can be received from, but not sent to",
-                self.name()
-            )));
-        }
-        Ok(())
+        let why = match self.kind() {
+            None => "can be received from, but not sent to",
+            Some(EntityKind::Topic) if is_pattern(self.name()) => "has a wildcard, so it cannot be sent to",
+            Some(_) => return Ok(()),
+        };
+        Err(Refusal::NotAllowed(format!("'{}' {why}", self.name())))
+    }
+
+    pub(crate) fn id(&self) -> EntityId {
+        self.identity.id
+    }
+
+    pub(crate) fn shared_name(&self) -> Arc<str> {
+        Arc::clone(&self.identity.name)
+    }
+
+    pub(crate) fn routes(&self) -> &Routes {
+        &self.host.0.routes
     }
 }
 
@@ -76,13 +93,14 @@ impl Drop for Attachment {
                 if entity.has_outlived_its_use() {
                     state.delete(id);
                 }
+                state.delete_if_idle_wildcard(id);
             }
         });
     }
 }
 
 impl Host {
-    /// Finds an entity. With `create`, a missing queue is made with those settings.
+    /// Finds an entity. With `create`, what is missing is made, and a queue or subscription gets those settings.
     pub fn resolve(&self, address: Address, create: Option<&QueueSettings>) -> Result<Destination, Refusal> {
         self.operate(|state| state.find(address, create).map(|id| self.destination(state, id)))
     }
@@ -102,23 +120,44 @@ impl Host {
         })
     }
 
-    /// Makes a queue with a name of its own, which cannot be guessed, and attaches to it.
-    pub fn attach_temporary(&self, lifetime: Lifetime, waker: &Waker) -> Attachment {
-        let unique = self.services().new_id();
-        let name = format!("{TEMPORARY_PREFIX}{unique:x}-{:016x}", RandomState::new().hash_one(unique));
+    /// Makes an entity with a name of its own, and attaches to it.
+    pub fn attach_temporary(&self, kind: EntityKind, lifetime: Lifetime, waker: &Waker) -> Attachment {
+        let name = self.temporary_name();
         self.operate(|state| {
-            let id = state.create(&name, None, lifetime, QueueSettings::default());
-            let attachment = self.link(state, id, None, waker);
-            state.entities.entry(id).and_modify(|entity| entity.creator = Some(attachment.key));
-            attachment
+            let id = state.create(&name, kind.into(), lifetime, QueueSettings::default());
+            self.link_as_creator(state, id, None, waker)
         })
     }
 
-    fn destination(&self, state: &State, id: EntityId) -> Destination {
+    /// It cannot be guessed.
+    pub(super) fn temporary_name(&self) -> String {
+        let unique = self.services().new_id();
+        format!("{TEMPORARY_PREFIX}{unique:x}-{:016x}", RandomState::new().hash_one(unique))
+    }
+
+    pub(super) fn link_as_creator(
+        &self,
+        state: &mut State,
+        id: EntityId,
+        created: Option<Ticket>,
+        waker: &Waker,
+    ) -> Attachment {
+        let attachment = self.link(state, id, created, waker);
+        state.entities.entry(id).and_modify(|entity| entity.creator = Some(attachment.key));
+        attachment
+    }
+
+    pub(super) fn destination(&self, state: &State, id: EntityId) -> Destination {
         Destination { host: self.clone(), identity: Arc::clone(&state.entities[&id].identity) }
     }
 
-    fn link(&self, state: &mut State, id: EntityId, created: Option<Ticket>, waker: &Waker) -> Attachment {
+    pub(super) fn link(
+        &self,
+        state: &mut State,
+        id: EntityId,
+        created: Option<Ticket>,
+        waker: &Waker,
+    ) -> Attachment {
         let key = state.services.new_id();
         state.entities.entry(id).and_modify(|entity| drop(entity.links.insert(key, waker.clone())));
         Attachment { destination: self.destination(state, id), key, created }

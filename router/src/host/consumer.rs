@@ -1,26 +1,72 @@
 //! Taking messages from a queue, and settling them.
 
 use std::task::Waker;
+use std::time::{Duration, Instant};
 
 use super::{Attachment, Destination};
-use crate::queue::{ConsumerId, Effects, Queue};
-use crate::{Delivery, Departure, Lock, Refusal, Supply, Verdict, Want};
+use crate::queue::{ConsumerId, Cursor, Effects, Queue, Sieve};
+use crate::topology::EntityId;
+use crate::{Delivery, Departure, EntityKind, Filter, Lock, Refusal, Supply, Verb, Verdict, Want};
+
+/// A filter gives other tasks a turn after it has run for this long.
+const FILTERING_TIME: Duration = Duration::from_micros(500);
+/// How many messages a filter is shown for each hold of the lock, when browsing.
+const LEAST_SHOWN: u32 = 128;
+
+/// How a consumer reads a queue.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    /// It gets only the messages that this matches. The others keep their places.
+    pub filter: Option<Filter>,
+    /// It sees the waiting messages, and takes and changes nothing.
+    pub is_browsing: bool,
+}
 
 /// One link's place among a queue's consumers. Dropping it releases what it holds.
 #[derive(Debug)]
 pub struct Consumer {
     attachment: Attachment,
     id: ConsumerId,
+    waker: Waker,
+    filter: Option<Filter>,
+    method: Method,
     departure: Departure,
+}
+
+#[derive(Debug)]
+enum Method {
+    Locking(Sieve),
+    Browsing(Cursor),
 }
 
 impl Attachment {
     /// Joins the queue's consumers. After every wake-up of `waker` the consumer must `take`, even if it
     /// has no room: messages may have been set aside for it.
-    pub fn consume(self, waker: Waker) -> Result<Consumer, Refusal> {
-        let id = self.destination().with_queue(|queue, _| queue.join(waker));
-        let id = id.ok_or_else(|| Refusal::Deleted(self.destination().name().to_owned()))?;
-        Ok(Consumer { attachment: self, id, departure: Departure::Release })
+    pub fn consume(self, reading: Reading, waker: Waker) -> Result<Consumer, Refusal> {
+        let source = self.destination();
+        if source.kind() == Some(EntityKind::Topic) {
+            return Err(Refusal::NotAllowed(format!(
+                "'{}' is a topic: receive from a subscription",
+                source.name()
+            )));
+        }
+        let joined = source.with_queue(|queue, _| {
+            let method = if reading.is_browsing {
+                Method::Browsing(queue.browse())
+            } else {
+                Method::Locking(Sieve::default())
+            };
+            (queue.join(waker.clone()), method)
+        });
+        let (id, method) = joined.ok_or_else(|| Refusal::Deleted(source.name().to_owned()))?;
+        Ok(Consumer {
+            attachment: self,
+            id,
+            waker,
+            filter: reading.filter,
+            method,
+            departure: Departure::Release,
+        })
     }
 }
 
@@ -36,29 +82,109 @@ impl Consumer {
         self.attachment.destination()
     }
 
-    /// Locks messages and adds them to `taken`.
-    pub fn take(&mut self, want: Want, taken: &mut Vec<Delivery>) -> Supply {
-        self.source()
-            .with_queue(|queue, effects| queue.take(self.id, want, taken, effects))
-            .unwrap_or(Supply::Empty)
+    /// Its hold on the queue.
+    pub fn attachment(&self) -> &Attachment {
+        &self.attachment
+    }
+
+    pub(super) fn place(&self) -> (EntityId, ConsumerId) {
+        (self.source().id(), self.id)
+    }
+
+    /// Adds messages to `taken`, locked unless it is browsing. Its filter runs outside the host's lock.
+    pub fn take(&mut self, mut want: Want, taken: &mut Vec<Delivery>) -> Supply {
+        let began = self.filter.is_some().then(Instant::now);
+        loop {
+            if let Some(supply) = self.take_some(&mut want, taken, began) {
+                return supply;
+            }
+            if began.is_none_or(is_overdue) {
+                self.waker.wake_by_ref();
+                return Supply::Loading;
+            }
+        }
+    }
+
+    /// One hold of the lock, and the filtering that follows it. `None` means that there is more to look at.
+    fn take_some(
+        &mut self,
+        want: &mut Want,
+        taken: &mut Vec<Delivery>,
+        began: Option<Instant>,
+    ) -> Option<Supply> {
+        let (source, id, filter) = (self.attachment.destination(), self.id, self.filter.as_ref());
+        let is_out_of_time = |index: usize| index > 0 && began.is_some_and(is_overdue);
+        match &mut self.method {
+            Method::Locking(sieve) => {
+                let take = |queue: &mut Queue, effects: &mut Effects| {
+                    queue.take(id, want, filter.is_some().then_some(&mut *sieve), taken, effects)
+                };
+                let supply = source.with_queue(take).unwrap_or(Some(Supply::Empty));
+                if let Some(filter) = filter {
+                    sieve.judge(|index, message| (!is_out_of_time(index)).then(|| message.matches(filter)));
+                }
+                supply
+            }
+            Method::Browsing(_) if want.is_met() && !want.drain => Some(Supply::Satisfied),
+            Method::Browsing(cursor) => {
+                let most = if filter.is_some() { want.messages.max(LEAST_SHOWN) } else { want.messages };
+                let mut shown = Vec::new();
+                let look = |queue: &mut Queue, effects: &mut Effects| {
+                    queue.look(id, cursor, most.max(1), &mut shown, effects.now)
+                };
+                let supply = source.with_queue(look).unwrap_or(Some(Supply::Empty));
+                for (index, message) in shown.into_iter().enumerate() {
+                    if want.is_met() || is_out_of_time(index) {
+                        cursor.rewind(message.lock().sequence);
+                        return want.is_met().then_some(Supply::Satisfied);
+                    }
+                    if filter.is_none_or(|filter| message.matches(filter)) {
+                        want.count(message.size());
+                        taken.push(message);
+                    }
+                }
+                // What it has taken may be given back, which is possible only within one pass of the cursor.
+                supply.or((!taken.is_empty()).then_some(Supply::Satisfied))
+            }
+        }
     }
 
     /// Applies the verdict to each lock that still holds, and returns how many did. It reaches the disk
     /// with the next commit; [`Host::flush`](crate::Host::flush) gives a ticket for it.
     pub fn settle(&self, locks: &[Lock], verdict: &Verdict) -> usize {
+        if self.is_browsing() {
+            return locks.len();
+        }
         let (source, written) = (self.source(), verdict.edits.size() * locks.len());
         source.host.operate(|state| {
             state.open.add_bytes(written);
-            state
-                .with_queue(source.identity.id, |queue, effects| queue.settle(locks, verdict, effects))
-                .unwrap_or(0)
+            state.with_queue(source.id(), |queue, effects| queue.settle(locks, verdict, effects)).unwrap_or(0)
         })
+    }
+
+    /// Undoes the end of its last take: the consumer never saw these messages.
+    pub fn restore(&mut self, locks: &[Lock]) {
+        match &mut self.method {
+            Method::Browsing(cursor) => {
+                locks.first().into_iter().for_each(|lock| cursor.rewind(lock.sequence))
+            }
+            Method::Locking(_) => _ = self.settle(locks, &Verb::Restore.into()),
+        }
+    }
+
+    /// Whether it takes and changes nothing.
+    pub fn is_browsing(&self) -> bool {
+        matches!(self.method, Method::Browsing(_))
     }
 
     /// Leaves the queue, and puts back whatever the consumer still holds.
     pub fn leave(mut self, departure: Departure) {
         self.departure = departure;
     }
+}
+
+fn is_overdue(began: Instant) -> bool {
+    began.elapsed() > FILTERING_TIME
 }
 
 impl Drop for Consumer {

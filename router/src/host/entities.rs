@@ -1,5 +1,6 @@
 //! Creating, finding and deleting a host's entities.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
@@ -9,17 +10,18 @@ use rustc_hash::FxHashMap;
 use super::Host;
 use super::state::State;
 use crate::queue::Queue;
+use crate::routing::is_pattern;
 use crate::store::keys::Kind;
-use crate::topology::{Definition, EntityId, TEMPORARY_PREFIX};
-use crate::{Address, Child, Counts, Lifetime, QueueSettings, Refusal, StoreError, Timestamp};
+use crate::topology::{Binding, BindingId, Definition, EntityId, Role, TEMPORARY_PREFIX};
+use crate::{Address, Counts, EntityKind, Lifetime, QueueSettings, Refusal, Rule, StoreError, Timestamp};
 
 /// What may be known of an entity without the lock.
 #[derive(Debug)]
 pub(super) struct Identity {
     pub(super) id: EntityId,
     pub(super) name: Arc<str>,
-    pub(super) lifetime: Lifetime,
-    pub(super) is_child: bool,
+    /// A child has none.
+    pub(super) kind: Option<EntityKind>,
     pub(super) is_deleted: AtomicBool,
 }
 
@@ -27,8 +29,12 @@ pub(super) struct Identity {
 pub(super) struct Entity {
     pub(super) identity: Arc<Identity>,
     pub(super) definition: Definition,
+    /// A topic's stays empty.
     pub(super) queue: Queue,
     dead_letters: Option<EntityId>,
+    pub(super) subscriptions: BTreeMap<Arc<str>, EntityId>,
+    /// Those that it is either end of.
+    pub(super) bindings: BTreeMap<BindingId, Arc<Binding>>,
     /// Its attachments, to be woken if it is deleted.
     pub(super) links: FxHashMap<u64, Waker>,
     /// The attachment that created it, if it is temporary.
@@ -55,29 +61,14 @@ impl Entity {
 }
 
 impl Host {
-    /// Creates a durable queue, or gives the one of that name these settings.
-    pub fn declare_queue(&self, name: &str, mut settings: QueueSettings) -> Result<(), Refusal> {
+    /// Creates a durable entity, or gives the one of that kind and name these settings.
+    pub fn declare(&self, kind: EntityKind, name: &str, settings: QueueSettings) -> Result<(), Refusal> {
         Address::check_name(name)?;
-        self.operate(|state| {
-            let Some(entity) = state.names.get(name).and_then(|id| state.entities.get_mut(id)) else {
-                state.create(name, None, Lifetime::Durable, settings);
-                return Ok(());
-            };
-            let fixed = entity.definition.settings.max_priority;
-            if std::mem::replace(&mut settings.max_priority, fixed) != fixed {
-                tracing::warn!(
-                    queue = name,
-                    "max_priority stays {fixed}: it is fixed when a queue is created"
-                );
-            }
-            if *entity.definition.settings != settings {
-                let (id, settings) = (entity.identity.id, Arc::new(settings));
-                entity.definition.settings = Arc::clone(&settings);
-                state.store_definition(id);
-                state.with_queue(id, |queue, effects| queue.configure(settings, effects));
-            }
-            Ok(())
-        })
+        self.operate(|state| match state.names[kind as usize].get(name) {
+            Some(&id) => state.configure(id, settings),
+            None => _ = state.create(name, kind.into(), Lifetime::Durable, settings),
+        });
+        Ok(())
     }
 
     /// The size and the exits of a queue.
@@ -111,67 +102,103 @@ impl Host {
 }
 
 impl State {
-    /// With `create`, a missing queue is made with those settings.
+    /// With `create`, what is missing is made, and a queue or subscription gets those settings.
     pub(super) fn find(
         &mut self,
         address: Address,
         create: Option<&QueueSettings>,
     ) -> Result<EntityId, Refusal> {
-        let id = match (self.names.get(address.name), create) {
-            (Some(id), _) => *id,
-            (None, Some(settings)) if !address.name.starts_with(TEMPORARY_PREFIX) => {
-                Address::check_name(address.name)?;
-                self.create(address.name, None, Lifetime::Durable, settings.clone())
-            }
-            (None, _) => return Err(address.not_found()),
+        let create = create.filter(|_| !address.name.starts_with(TEMPORARY_PREFIX));
+        let mut kinds = EntityKind::ALL.into_iter().filter(|kind| address.kind.is_none_or(|it| it == *kind));
+        let found = kinds.find_map(|kind| self.names[kind as usize].get(address.name).copied());
+        let is_whole = |id: &EntityId| {
+            address.subscription.is_none_or(|it| self.entities[id].subscriptions.contains_key(it))
         };
-        match address.child {
-            None => Ok(id),
-            Some(Child::DeadLetters) => self.dead_letter_queue(id).ok_or_else(|| address.not_found()),
+        if found.filter(is_whole).is_none() {
+            create.ok_or_else(|| address.not_found())?;
+            [address.name].into_iter().chain(address.subscription).try_for_each(Address::check_name)?;
+        }
+        let settings = || create.cloned().unwrap_or_default();
+        let mut id = found.unwrap_or_else(|| {
+            self.create(
+                address.name,
+                address.kind.unwrap_or(EntityKind::Queue).into(),
+                Lifetime::Durable,
+                settings(),
+            )
+        });
+        if let Some(name) = address.subscription {
+            id = match self.entities[&id].subscriptions.get(name) {
+                Some(subscription) => *subscription,
+                None => {
+                    self.create_subscription(id, name, None, Lifetime::Durable, settings(), Rule::default())
+                }
+            };
+        }
+        if address.dead_letters {
+            self.dead_letter_queue(id).ok_or_else(|| address.not_found())
+        } else {
+            Ok(id)
         }
     }
 
     /// It is made when it is first needed: most queues never have a dead letter.
     pub(super) fn dead_letter_queue(&mut self, parent: EntityId) -> Option<EntityId> {
-        let entity = self.entities.get(&parent)?;
+        let entity = self.entities.get(&parent).filter(|it| it.definition.role != Role::Topic)?;
         entity.dead_letters.or_else(|| {
             let Definition { name, lifetime, .. } = &self.entities.get(&parent)?.definition;
-            let path = Address { name, child: Some(Child::DeadLetters) }.to_string();
-            Some(self.create(&path, Some(parent), *lifetime, QueueSettings::for_dead_letters()))
+            let path = Address { name, dead_letters: true, ..Address::default() }.to_string();
+            Some(self.create(
+                &path,
+                Role::DeadLetters { parent },
+                *lifetime,
+                QueueSettings::for_dead_letters(),
+            ))
         })
     }
 
     pub(super) fn create(
         &mut self,
         name: &str,
-        parent: Option<EntityId>,
+        role: Role,
         lifetime: Lifetime,
         settings: QueueSettings,
     ) -> EntityId {
         let id = self.services.new_id();
         let (host, settings) = (self.name.clone(), Arc::new(settings));
-        self.insert(id, Definition { host, name: name.into(), parent, lifetime, settings });
+        self.insert(id, Definition { host, name: name.into(), role, lifetime, settings });
         self.store_definition(id);
         id
     }
 
-    fn insert(&mut self, id: EntityId, definition: Definition) {
-        match definition.parent.and_then(|parent| self.entities.get_mut(&parent)) {
-            Some(parent) => parent.dead_letters = Some(id),
-            None => drop(self.names.insert(Arc::clone(&definition.name), id)),
+    pub(super) fn configure(&mut self, id: EntityId, mut settings: QueueSettings) {
+        let Some(Entity { definition, .. }) = self.entities.get_mut(&id).map(Box::as_mut) else { return };
+        let fixed = definition.settings.max_priority;
+        if std::mem::replace(&mut settings.max_priority, fixed) != fixed {
+            let queue = &*definition.name;
+            tracing::warn!(queue, "max_priority stays {fixed}: it is fixed when a queue is created");
         }
-        let identity = Identity {
-            id,
-            name: Arc::clone(&definition.name),
-            lifetime: definition.lifetime,
-            is_child: definition.parent.is_some(),
-            is_deleted: AtomicBool::new(false),
-        };
+        if *definition.settings != settings {
+            definition.settings = Arc::new(settings);
+            let settings = Arc::clone(&definition.settings);
+            self.store_definition(id);
+            self.with_queue(id, |queue, effects| queue.configure(settings, effects));
+        }
+    }
+
+    fn insert(&mut self, id: EntityId, definition: Definition) {
+        self.set_name(&definition, Some(id));
+        if definition.role == Role::Topic {
+            self.routes.add_topic(id, &definition.name);
+        }
+        let (name, kind) = (Arc::clone(&definition.name), definition.role.kind());
         let entity = Entity {
-            identity: Arc::new(identity),
+            identity: Arc::new(Identity { id, name, kind, is_deleted: AtomicBool::new(false) }),
             queue: Queue::new(id, Arc::clone(&definition.settings), &self.services.cache),
             definition,
             dead_letters: None,
+            subscriptions: BTreeMap::new(),
+            bindings: BTreeMap::new(),
             links: FxHashMap::default(),
             creator: None,
             is_in_batch: false,
@@ -181,17 +208,45 @@ impl State {
         self.entities.insert(id, Box::new(entity));
     }
 
+    /// Has the definition's name lead to `id`, or to nothing.
+    fn set_name(&mut self, definition: &Definition, id: Option<EntityId>) {
+        macro_rules! set {
+            ($names:expr, $name:expr) => {
+                match id {
+                    Some(id) => _ = $names.insert(Arc::clone($name), id),
+                    None => _ = $names.remove($name),
+                }
+            };
+        }
+        match &definition.role {
+            Role::DeadLetters { parent } => {
+                _ = self.entities.entry(*parent).and_modify(|it| it.dead_letters = id)
+            }
+            Role::Subscription { parent, name, claim } => {
+                self.entities.entry(*parent).and_modify(|topic| set!(topic.subscriptions, name));
+                if claim.is_some() {
+                    set!(self.claims, name);
+                }
+            }
+            role => {
+                role.kind().into_iter().for_each(|kind| set!(self.names[kind as usize], &definition.name))
+            }
+        }
+    }
+
     fn store_definition(&mut self, id: EntityId) {
         let json = serde_json::to_vec(&self.entities[&id].definition).expect("a definition is plain data");
         self.open.batch.put(Kind::Entity.of(id), json);
     }
 
-    /// Deletes an entity with its messages and its children, and wakes its links.
+    /// Deletes an entity with its messages, its bindings and its children, and wakes its links.
     pub(super) fn delete(&mut self, id: EntityId) {
         let Some(entity) = self.entities.remove(&id) else { return };
-        if entity.definition.parent.is_none() {
-            self.names.remove(&entity.definition.name);
+        self.set_name(&entity.definition, None);
+        if entity.definition.role == Role::Topic {
+            self.routes.remove_topic(id, &entity.definition.name);
         }
+        entity.bindings.iter().for_each(|(id, binding)| self.unbind(*id, binding));
         entity.timer.map(|time| self.timers.remove(&(time, id)));
         entity.identity.is_deleted.store(true, Ordering::Release);
         self.effects.wakers.extend(entity.links.into_values());
@@ -202,6 +257,19 @@ impl State {
             "deleted"
         );
         entity.queue.destroy(&mut self.open.batch);
-        entity.dead_letters.into_iter().for_each(|child| self.delete(child));
+        entity.subscriptions.into_values().chain(entity.dead_letters).for_each(|child| self.delete(child));
+        if let Role::Subscription { parent, .. } = entity.definition.role {
+            self.delete_if_idle_wildcard(parent);
+        }
+    }
+
+    /// A topic whose name is a pattern exists only for its subscribers.
+    pub(super) fn delete_if_idle_wildcard(&mut self, id: EntityId) {
+        let Some(topic) = self.entities.get(&id).filter(|it| it.definition.role == Role::Topic) else {
+            return;
+        };
+        if topic.links.is_empty() && topic.bindings.is_empty() && is_pattern(&topic.definition.name) {
+            self.delete(id);
+        }
     }
 }

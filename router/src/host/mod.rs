@@ -4,12 +4,15 @@
 //! open batch. Parsing, copying, I/O and wake-ups happen outside.
 
 mod attachment;
+mod bindings;
 mod body;
 mod commit;
 mod consumer;
 mod entities;
 mod publish;
 mod state;
+mod subscriptions;
+mod transaction;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,10 +24,13 @@ use parking_lot::Mutex;
 pub use self::attachment::{Attachment, Destination};
 pub(crate) use self::body::Upload;
 pub use self::body::{BodyReader, Piece};
-pub use self::consumer::Consumer;
+pub use self::consumer::{Consumer, Reading};
 pub use self::publish::Receipt;
 use self::state::State;
+pub use self::subscriptions::Claim;
+pub use self::transaction::Transaction;
 use crate::router::Services;
+use crate::routing::Routes;
 use crate::signal::Beacon;
 use crate::{Listener, Timestamp};
 
@@ -54,14 +60,16 @@ pub struct Host(Arc<Inner>);
 struct Inner {
     services: Arc<Services>,
     state: Mutex<State>,
+    routes: Arc<Routes>,
     /// The number of the last batch that is on disk.
     synced: Beacon,
 }
 
 impl Host {
     pub(crate) fn new(name: &str, services: &Arc<Services>) -> Self {
-        let state = Mutex::new(State::new(name, services));
-        Self(Arc::new(Inner { services: Arc::clone(services), state, synced: Beacon::default() }))
+        let routes = Arc::<Routes>::default();
+        let state = Mutex::new(State::new(name, services, &routes));
+        Self(Arc::new(Inner { services: Arc::clone(services), state, routes, synced: Beacon::default() }))
     }
 
     pub(crate) fn services(&self) -> &Services {

@@ -1,10 +1,9 @@
-//! Putting messages into an entity.
-
-use std::sync::Arc;
+//! Putting a publication's messages into their queues.
 
 use super::state::State;
-use super::{Destination, Ticket};
-use crate::store::chunk::{Chunk, Packer};
+use super::{Host, Ticket};
+use crate::message::{Parcel, Sealed, Target};
+use crate::store::chunk::Packer;
 use crate::topology::EntityId;
 use crate::{Lifetime, Publication, Refusal};
 
@@ -13,62 +12,76 @@ use crate::{Lifetime, Publication, Refusal};
 pub struct Receipt {
     /// Its messages are accepted once this is synced, and not before.
     pub ticket: Ticket,
-    /// The ones that were not stored, by their rising position in it.
+    /// The ones that some queue did not store, by their rising position in it. Other queues keep theirs.
     pub refused: Vec<(usize, Refusal)>,
 }
 
-impl Destination {
-    /// An empty publication for this entity.
-    pub fn publication(&self) -> Publication {
-        Publication::new(&self.host)
-    }
-
-    /// Stores the messages, in order, with one hold of the host's lock.
+impl Host {
+    /// Stores the messages, with one hold of the host's lock.
     pub fn publish(&self, publication: Publication) -> Receipt {
-        // The uploads end only after their messages have taken hold of them.
-        let (chunks, volatile, _uploads) = publication.finish();
-        let volatile = volatile || self.identity.lifetime != Lifetime::Durable;
-        self.host.operate(|state| {
-            let refused = state.publish(self, chunks, volatile);
-            Receipt { ticket: if volatile { Ticket::default() } else { state.ticket() }, refused }
+        let (mut sealed, _uploads) = publication.seal();
+        self.operate(|state| {
+            let mut refused = Vec::new();
+            for (target, parcels) in &mut sealed.targets {
+                let refusals = state.refusals(target, parcels);
+                if !refusals.is_empty() {
+                    *parcels = state.without(parcels, &refusals);
+                    let records: Vec<usize> = target.picks.iter().collect();
+                    let position = |index: usize| sealed.origins[records[index]] as usize;
+                    refused.extend(refusals.into_iter().map(|(index, refusal)| (position(index), refusal)));
+                }
+            }
+            refused.sort_by_key(|(position, _)| *position);
+            refused.dedup_by_key(|(position, _)| *position);
+            let must_wait = state.must_wait(&sealed);
+            state.store(&sealed, false);
+            Receipt { ticket: if must_wait { state.ticket() } else { Ticket::default() }, refused }
         })
     }
 }
 
 impl State {
-    fn publish(
-        &mut self,
-        to: &Destination,
-        mut chunks: Vec<Arc<Chunk>>,
-        volatile: bool,
-    ) -> Vec<(usize, Refusal)> {
-        let sizes = chunks.iter().flat_map(|chunk| chunk.entries()).map(|entry| entry.size);
-        let Some(entity) = self.entities.get(&to.identity.id) else {
-            return sizes
-                .enumerate()
-                .map(|(index, _)| (index, Refusal::Deleted(to.name().to_owned())))
-                .collect();
-        };
-        let refusals = entity.queue.refusals(sizes);
-        if !refusals.is_empty() {
-            let mut packer = Packer::new(&self.services.cache);
-            let records = chunks.iter().flat_map(|chunk| (0..chunk.len()).map(|index| chunk.record(index)));
-            for (index, record) in records.enumerate() {
-                if refusals.binary_search_by_key(&index, |(refused, _)| *refused).is_err() {
-                    packer.push(&record, &[]);
-                }
+    /// The messages that a queue has no room for, counted among those that it is offered.
+    pub(super) fn refusals(&self, target: &Target, parcels: &[Parcel]) -> Vec<(usize, Refusal)> {
+        let sizes = parcels.iter().flat_map(|it| it.positions().map(|at| it.chunk.entries()[at].size));
+        match (self.entities.get(&target.id), &target.name) {
+            (Some(entity), _) => {
+                let full = |limit| Refusal::Full { queue: entity.definition.name.to_string(), limit };
+                entity.queue.refusals(sizes).into_iter().map(|(index, limit)| (index, full(limit))).collect()
             }
-            chunks = packer.finish();
+            (None, Some(name)) => {
+                (0..sizes.count()).map(|index| (index, Refusal::Deleted(name.to_string()))).collect()
+            }
+            (None, None) => Vec::new(),
         }
-        self.append(to.identity.id, &chunks, volatile);
-        let full = |(index, limit)| (index, Refusal::Full { queue: to.name().to_owned(), limit });
-        refusals.into_iter().map(full).collect()
     }
 
-    pub(super) fn append(&mut self, id: EntityId, chunks: &[Arc<Chunk>], volatile: bool) {
-        if !chunks.is_empty() {
-            self.open.add_bytes(chunks.iter().map(|chunk| chunk.memory()).sum());
-            self.with_queue(id, |queue, effects| queue.append(chunks, volatile, effects));
+    fn without(&self, parcels: &[Parcel], refusals: &[(usize, Refusal)]) -> Vec<Parcel> {
+        let mut packer = Packer::new(&self.services.cache);
+        let records = parcels.iter().flat_map(|it| it.positions().map(|at| it.chunk.record(at)));
+        for (index, record) in records.enumerate() {
+            if refusals.binary_search_by_key(&index, |(refused, _)| *refused).is_err() {
+                packer.push(&record, &[]);
+            }
+        }
+        packer.finish().into_iter().map(Parcel::from).collect()
+    }
+
+    fn is_durable(&self, id: EntityId) -> bool {
+        self.entities.get(&id).is_some_and(|entity| entity.definition.lifetime == Lifetime::Durable)
+    }
+
+    /// Whether some message was promised to a queue that outlives a restart.
+    pub(super) fn must_wait(&self, sealed: &Sealed) -> bool {
+        sealed.is_durable && sealed.targets.iter().any(|(target, _)| self.is_durable(target.id))
+    }
+
+    /// With `hidden`, not even a temporary queue shows its messages before they are synced.
+    pub(super) fn store(&mut self, sealed: &Sealed, hidden: bool) {
+        self.open.add_bytes(sealed.memory);
+        for (target, parcels) in sealed.targets.iter().filter(|(_, parcels)| !parcels.is_empty()) {
+            let volatile = !(hidden || sealed.is_durable && self.is_durable(target.id));
+            self.with_queue(target.id, |queue, effects| queue.append(parcels, volatile, effects));
         }
     }
 }

@@ -8,13 +8,14 @@ use rustc_hash::FxHashMap;
 
 use super::Ticket;
 use super::entities::Entity;
-use crate::message::pack_dead_letters;
+use crate::message::{Parcel, pack_dead_letters};
 use crate::queue::{Effects, Queue};
 use crate::router::Services;
+use crate::routing::Routes;
 use crate::store::batch::Batch;
 use crate::store::load::Load;
 use crate::topology::EntityId;
-use crate::{Charge, Timestamp};
+use crate::{Charge, EntityKind, Timestamp};
 
 /// The changes that the next commit will hold.
 #[derive(Debug)]
@@ -59,7 +60,11 @@ pub(super) struct State {
     pub(super) name: String,
     pub(super) services: Arc<Services>,
     pub(super) entities: FxHashMap<EntityId, Box<Entity>>,
-    pub(super) names: HashMap<Arc<str>, EntityId>,
+    /// The entities that are nobody's children, for each kind.
+    pub(super) names: [HashMap<Arc<str>, EntityId>; EntityKind::ALL.len()],
+    /// The subscriptions that consumers have made.
+    pub(super) claims: HashMap<Arc<str>, EntityId>,
+    pub(super) routes: Arc<Routes>,
     pub(super) effects: Effects,
     pub(super) open: OpenBatch,
     /// Each queue's next deadline.
@@ -71,12 +76,14 @@ pub(super) struct State {
 }
 
 impl State {
-    pub(super) fn new(name: &str, services: &Arc<Services>) -> Self {
+    pub(super) fn new(name: &str, services: &Arc<Services>, routes: &Arc<Routes>) -> Self {
         Self {
             name: name.to_owned(),
             services: Arc::clone(services),
             entities: FxHashMap::default(),
-            names: HashMap::new(),
+            names: Default::default(),
+            claims: HashMap::new(),
+            routes: Arc::clone(routes),
             effects: Effects::default(),
             open: OpenBatch::new(1, services),
             timers: BTreeSet::new(),
@@ -124,7 +131,9 @@ impl State {
         let dead = std::mem::take(&mut self.effects.dead);
         let Some(target) = self.dead_letter_queue(source) else { return };
         let chunks = pack_dead_letters(dead, &self.entities[&source].definition.name, &self.services.cache);
-        self.append(target, &chunks, false);
+        self.open.add_bytes(chunks.iter().map(|chunk| chunk.memory()).sum());
+        let parcels: Vec<Parcel> = chunks.into_iter().map(Parcel::from).collect();
+        self.with_queue(target, |queue, effects| queue.append(&parcels, false, effects));
     }
 
     /// A ticket for everything so far. Its holder waits, so the commit becomes urgent.

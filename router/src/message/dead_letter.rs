@@ -23,7 +23,7 @@ pub(crate) fn pack_dead_letters(dead: Vec<DeadLetter>, source: &str, cache: &Arc
         let why = Edits { annotations: why.into_iter().collect(), ..Edits::default() };
         let edits = combine(&combine(record.edits, note.edits.as_deref().unwrap_or_default()), &why.encode());
         let failures = record.failures.saturating_add(note.failures);
-        packer.push(&Record { expires: None, failures, edits: &edits, ..record }, &[]);
+        packer.push(&Record { expires: None, not_before: None, failures, edits: &edits, ..record }, &[]);
     }
     packer.finish()
 }

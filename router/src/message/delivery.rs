@@ -5,10 +5,11 @@ use std::sync::Arc;
 use amqp10_codec::{Header, MapWriter, MessageView, descriptor};
 
 use super::edits::{StoredEdits, merge};
+use crate::filter::Subject;
 use crate::store::chunk::{Chunk, Record};
-use crate::{Lock, Timestamp};
+use crate::{Filter, Lock, Timestamp};
 
-/// A locked message. It keeps its chunk in memory, so it should be sent and dropped promptly.
+/// A message, locked unless it is only being looked at. It keeps its chunk in memory, so it should be sent and dropped promptly.
 #[derive(Clone, Debug)]
 pub struct Delivery {
     pub(crate) lock: Lock,
@@ -35,6 +36,21 @@ impl Delivery {
     /// The size of a large message's body, which [`Host::read_body`](crate::Host::read_body) reads.
     pub fn external_size(&self) -> Option<u64> {
         self.chunk.blob().map(|blob| blob.length)
+    }
+
+    pub(crate) fn size(&self) -> u32 {
+        self.chunk.entries()[self.index].size
+    }
+
+    /// Whether `filter` selects it, as it would go out.
+    pub(crate) fn matches(&self, filter: &Filter) -> bool {
+        let record = self.record();
+        let Ok(message) = MessageView::locate(record.message) else { return false };
+        let mut subject = Subject::new(message).with_failures(record.failures.saturating_add(self.failures));
+        for edits in [record.edits, self.edits.as_deref().unwrap_or_default()].map(StoredEdits::read) {
+            subject = subject.with_edits(edits.annotations, edits.properties);
+        }
+        filter.matches(&subject)
     }
 
     pub(crate) fn record(&self) -> Record<'_> {

@@ -25,6 +25,9 @@ pub(super) struct StoredEdits<'a> {
 
 impl<'a> StoredEdits<'a> {
     pub(super) fn read(mut bytes: &'a [u8]) -> Self {
+        if bytes.is_empty() {
+            return Self::default();
+        }
         let mut next = || {
             let (value, rest) = ValueRef::decode_prefix(bytes, &Limits::default()).ok()?;
             bytes = rest;

@@ -4,10 +4,13 @@ mod assembly;
 pub mod dead_letter;
 mod delivery;
 mod edits;
+mod parcel;
 mod publication;
 
 pub use self::assembly::{Assembled, Assembly};
 pub(crate) use self::dead_letter::pack_dead_letters;
 pub use self::delivery::Delivery;
 pub use self::edits::Edits;
-pub use self::publication::Publication;
+pub(crate) use self::parcel::Parcel;
+pub use self::publication::{Envelope, Publication};
+pub(crate) use self::publication::{Sealed, Target};

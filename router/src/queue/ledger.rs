@@ -26,6 +26,8 @@ pub struct Counts {
     pub locked: u64,
     /// Their size.
     pub locked_bytes: u64,
+    /// The ones that wait for their time to come.
+    pub delayed: u64,
     /// Exits by a consumer's acceptance.
     pub consumed: u64,
     /// Exits to a dead-letter queue.
@@ -40,10 +42,20 @@ pub struct Counts {
 
 impl Counts {
     /// The ones that are stored, in their stored order.
-    fn stored(&mut self) -> [&mut u64; 8] {
-        let Self { published, messages, bytes, consumed, dead_lettered, expired, dropped, discarded, .. } =
-            self;
-        [published, messages, bytes, consumed, dead_lettered, expired, dropped, discarded]
+    fn stored(&mut self) -> [&mut u64; 9] {
+        let Self {
+            published,
+            messages,
+            bytes,
+            delayed,
+            consumed,
+            dead_lettered,
+            expired,
+            dropped,
+            discarded,
+            ..
+        } = self;
+        [published, messages, bytes, delayed, consumed, dead_lettered, expired, dropped, discarded]
     }
 }
 
@@ -68,6 +80,8 @@ pub(super) struct Lane {
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
     pub(super) counts: Counts,
+    /// Messages of a shared chunk that were for other queues take numbers too.
+    last_sequence: u64,
     /// The size of the parked messages.
     parked_bytes: u64,
     /// Highest priority first.
@@ -83,7 +97,7 @@ pub(super) struct Ledger {
 impl Ledger {
     /// Sequence numbers count from 1.
     pub(super) fn next_sequence(&self) -> u64 {
-        self.counts.published + 1
+        self.last_sequence + 1
     }
 
     pub(super) fn lane(&mut self, priority: u8) -> &mut Lane {
@@ -103,16 +117,27 @@ impl Ledger {
         self.counts.bytes - self.counts.locked_bytes - self.parked_bytes
     }
 
-    /// Counts a new segment, all of whose messages are ready.
+    /// Counts a new segment. Its settled messages were never this queue's.
     pub(super) fn admit(&mut self, segment: &mut Segment) {
-        for run in segment.slots.chunk_by(|one, next| one.lane == next.lane) {
-            let lane = self.lane(run[0].lane);
-            lane.ready += run.len() as u64;
-            lane.places.insert(segment.span());
+        for run in segment.slots.chunk_by(|one, next| (one.lane, one.state) == (next.lane, next.state)) {
+            let (count, bytes) = (run.len() as u64, run.iter().map(|slot| u64::from(slot.size)).sum::<u64>());
+            match run[0].state {
+                State::Settled => continue,
+                State::Parked => {
+                    self.counts.delayed += count;
+                    self.parked_bytes += bytes;
+                }
+                State::Ready | State::Locked => {
+                    let lane = self.lane(run[0].lane);
+                    lane.ready += count;
+                    lane.places.insert(segment.span());
+                }
+            }
+            self.counts.published += count;
+            self.counts.messages += count;
+            self.counts.bytes += bytes;
         }
-        self.counts.published += segment.slots.len() as u64;
-        self.counts.messages += segment.slots.len() as u64;
-        self.counts.bytes += segment.slots.iter().map(|slot| u64::from(slot.size)).sum::<u64>();
+        self.last_sequence = segment.key();
         self.live.insert(segment.span());
         self.touch(segment);
     }
@@ -151,6 +176,7 @@ impl Ledger {
             State::Parked | State::Settled => {}
         }
         if from == State::Parked {
+            self.counts.delayed -= 1;
             self.parked_bytes -= size;
         }
         if from == State::Locked {
@@ -173,7 +199,10 @@ impl Ledger {
                     self.forget(segment.span());
                 }
             }
-            State::Parked => self.parked_bytes += size,
+            State::Parked => {
+                self.counts.delayed += 1;
+                self.parked_bytes += size;
+            }
             State::Ready => {}
         }
         self.touch(segment);
@@ -187,6 +216,7 @@ impl Ledger {
 
     pub(super) fn encode(&mut self, out: &mut Vec<u8>) {
         self.counts.stored().into_iter().for_each(|count| out.put(*count));
+        out.put(self.last_sequence);
         out.put(self.parked_bytes);
         out.put_ranges(&self.live);
         out.put(self.lanes.len() as u64);
@@ -202,6 +232,7 @@ impl Ledger {
         for count in ledger.counts.stored() {
             *count = reader.number()?;
         }
+        ledger.last_sequence = reader.number()?;
         ledger.parked_bytes = reader.number()?;
         ledger.live = reader.ranges()?;
         for _ in 0..reader.number::<u16>()? {

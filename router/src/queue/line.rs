@@ -18,8 +18,13 @@ use crate::Timestamp;
 /// A consumer is kept from this many messages that it turned down. Beyond, the oldest may come again.
 const MOST_SKIPPED: usize = 65_536;
 
-#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct ConsumerId(u32);
+
+impl ConsumerId {
+    /// Holds the locks that have outlived their consumers.
+    pub(super) const NOBODY: Self = Self(0);
+}
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 enum Waiting {
@@ -125,7 +130,7 @@ impl Line {
     pub(super) fn join(&mut self, waker: Waker) -> ConsumerId {
         // Ends, since far fewer consumers fit in memory than there are ids.
         let id = loop {
-            self.last_id = self.last_id.wrapping_add(1);
+            self.last_id = self.last_id.checked_add(1).unwrap_or(1);
             if !self.readers.contains_key(&ConsumerId(self.last_id)) {
                 break ConsumerId(self.last_id);
             }
@@ -185,6 +190,19 @@ impl Line {
             self.allotted += quota;
             self.on_disk.push(id);
         }
+    }
+
+    /// It is about to ask again.
+    pub(super) fn keep_quota(&mut self, id: ConsumerId, quota: u64) {
+        if let Some(reader) = self.readers.get_mut(&id) {
+            reader.quota = quota;
+            self.allotted += quota;
+        }
+    }
+
+    /// What consumers have passed over may be for them after all.
+    pub(super) fn look_again(&mut self) {
+        self.readers.values_mut().for_each(|reader| reader.unseen.clear());
     }
 
     /// A load or a commit has finished.

@@ -6,7 +6,9 @@
 //! Memory holds a [`Segment`](segment::Segment) only for a chunk that is cached, has a locked message
 //! or has changes that are not yet on disk.
 
+mod browse;
 mod exit;
+mod groups;
 mod ledger;
 mod line;
 mod note;
@@ -14,6 +16,7 @@ mod persist;
 mod residency;
 mod segment;
 mod settle;
+mod sieve;
 mod take;
 mod upkeep;
 
@@ -22,17 +25,20 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
+pub(crate) use self::browse::Cursor;
 pub(crate) use self::exit::DeadLetter;
 pub use self::exit::{Death, DeathReason};
+use self::groups::Groups;
 pub use self::ledger::Counts;
 use self::ledger::Ledger;
 pub(crate) use self::line::ConsumerId;
 use self::line::Line;
 use self::residency::Loads;
-use self::segment::{Segment, Segments};
+use self::segment::{Segment, Segments, State};
 pub use self::settle::{Departure, Lock, Verb, Verdict};
+pub(crate) use self::sieve::Sieve;
 pub use self::take::{Supply, Want};
-use crate::store::chunk::Chunk;
+use crate::message::Parcel;
 use crate::store::load::AlarmKey;
 use crate::time::earliest;
 use crate::{Budget, Overflow, QueueSettings, Timestamp};
@@ -58,6 +64,7 @@ pub(crate) struct Queue {
     ledger: Ledger,
     segments: Segments,
     line: Line,
+    groups: Groups,
     loads: Loads,
     /// Consumers see the messages before this one.
     visible_end: u64,
@@ -70,6 +77,8 @@ pub(crate) struct Queue {
     unreviewed: Range<u64>,
     /// When the queue has something to do that is not stored.
     next_chore: Option<Timestamp>,
+    /// When this run took over from the last.
+    recovered_at: Timestamp,
     /// How far beyond consumers' credit the reach is recorded.
     lookahead: u64,
     /// Rises with every take and load: the serial of locks, and the clock of the cache.
@@ -87,6 +96,7 @@ impl Queue {
             ledger: Ledger::default(),
             segments: Segments::default(),
             line: Line::default(),
+            groups: Groups::default(),
             loads: Loads::default(),
             visible_end: 1,
             stored_end: 1,
@@ -94,6 +104,7 @@ impl Queue {
             next_alarm: None,
             unreviewed: 0..0,
             next_chore: None,
+            recovered_at: Timestamp::default(),
             lookahead: 0,
             tick: 0,
             cached: 0,
@@ -119,7 +130,9 @@ impl Queue {
         if self.settings.overflow != Overflow::Reject || !self.settings.has_length_limit() {
             return Vec::new();
         }
-        let (mut length, mut bytes) = self.waiting();
+        // Delayed messages count, or they could pile up without limit.
+        let counts = &self.ledger.counts;
+        let (mut length, mut bytes) = (counts.messages - counts.locked, counts.bytes - counts.locked_bytes);
         let refusal = |(index, size)| match self.settings.limit_passed(length + 1, bytes + u64::from(size)) {
             Some(limit) => Some((index, limit)),
             None => {
@@ -130,19 +143,27 @@ impl Queue {
         sizes.enumerate().filter_map(refusal).collect()
     }
 
-    /// The ready messages and their bytes: what the length limits count. A parked one is already leaving.
-    fn waiting(&self) -> (u64, u64) {
-        (self.ledger.ready(), self.ledger.ready_bytes())
-    }
-
     /// Adds messages at the tail. Consumers see `volatile` ones at once, unless others wait before them.
-    pub(crate) fn append(&mut self, chunks: &[Arc<Chunk>], volatile: bool, effects: &mut Effects) {
-        for chunk in chunks {
-            let first = self.ledger.next_sequence();
+    pub(crate) fn append(&mut self, parcels: &[Parcel], volatile: bool, effects: &mut Effects) {
+        for parcel in parcels {
+            let (first, chunk) = (self.ledger.next_sequence(), &parcel.chunk);
             let mut segment = Segment::new(first, Arc::clone(chunk), &self.settings, &self.cache);
+            if parcel.picks.is_some() {
+                segment.slots.iter_mut().for_each(|slot| slot.state = State::Settled);
+                segment.unsettled =
+                    parcel.positions().map(|at| segment.slots[at].state = State::Ready).count() as u32;
+            }
+            let mut first_due = None;
+            for at in parcel.positions().take_while(|_| chunk.has_delays()) {
+                if let Some(due) = chunk.record(at).not_before.filter(|due| *due > effects.now) {
+                    segment.slots[at].state = State::Parked;
+                    first_due = earliest(first_due, Some(due));
+                }
+            }
             self.ledger.admit(&mut segment);
+            first_due.into_iter().for_each(|due| self.ledger.set_alarm(&mut segment, due));
             // A large body is read from disk, so it has to be there first.
-            segment.volatile = volatile && self.visible_end == first && segment.blob.is_none();
+            segment.volatile = volatile && self.visible_end == first && chunk.blob().is_none();
             if segment.volatile {
                 self.visible_end = segment.span().end;
             } else {
@@ -171,6 +192,9 @@ impl Queue {
     }
 
     fn allot(&mut self, effects: &mut Effects) {
+        if self.groups.take_freed() {
+            self.line.look_again();
+        }
         self.line.allot(self.available(), &self.ledger.lanes, self.visible_end, &mut effects.wakers);
     }
 }

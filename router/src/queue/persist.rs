@@ -88,6 +88,7 @@ impl Queue {
         self.next_alarm = reader.option()?.map(|time| (Timestamp(time), 0));
         self.unreviewed = reader.number()?..reader.number()?;
         self.ledger = Ledger::decode(&mut reader)?;
+        self.recovered_at = effects.now;
         self.stored_end = self.ledger.next_sequence();
         self.visible_end = self.stored_end;
         // Messages that were locked count towards the length limit again.

@@ -9,7 +9,7 @@ use super::note::Note;
 use crate::store::blob::Blob;
 use crate::store::chunk::Chunk;
 use crate::store::encoding::{Put, Reader};
-use crate::{Budget, Charge, QueueSettings, StoreError, Timestamp};
+use crate::{Budget, Charge, Delivery, Lock, QueueSettings, StoreError, Timestamp};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum State {
@@ -28,6 +28,7 @@ pub(super) struct Slot {
     /// A consumer has had it, and gave it back.
     pub(super) acquired: bool,
     pub(super) size: u32,
+    pub(super) group: u32,
     pub(super) holder: ConsumerId,
     /// Tells this lock from earlier ones on the same message.
     pub(super) serial: u32,
@@ -46,6 +47,7 @@ pub(super) struct Segment {
     pub(super) first: u64,
     /// Absent when it was evicted while the slots had to stay.
     pub(super) chunk: Option<Arc<Chunk>>,
+    /// A large message's body, or the chunk itself if that is shared.
     pub(super) blob: Option<Blob>,
     pub(super) slots: Vec<Slot>,
     /// By sequence number. A note stays, unread, until the batch that deletes it is collected.
@@ -76,13 +78,14 @@ impl Segment {
                 lane: settings.lane(entry.priority),
                 acquired: false,
                 size: entry.size,
-                holder: ConsumerId::default(),
+                group: entry.group,
+                holder: ConsumerId::NOBODY,
                 serial: 0,
             })
             .collect();
         Self {
             first,
-            blob: chunk.blob(),
+            blob: chunk.blob().or(chunk.shared()),
             notes: BTreeMap::new(),
             unsettled: slots.len() as u32,
             locked: 0,
@@ -116,6 +119,21 @@ impl Segment {
     pub(super) fn slot(&mut self, sequence: u64) -> &mut Slot {
         let index = self.index(sequence);
         &mut self.slots[index]
+    }
+
+    /// A message as it stands, with no lock. There is none while the chunk is evicted.
+    pub(super) fn preview(&self, sequence: u64, settings: &QueueSettings) -> Option<Delivery> {
+        let (chunk, index, note) = (self.chunk.as_ref()?, self.index(sequence), self.note(sequence));
+        let is_mortal = self.mortal || settings.ttl.is_some();
+        Some(Delivery {
+            lock: Lock { sequence, serial: 0 },
+            chunk: Arc::clone(chunk),
+            index,
+            expires: is_mortal.then(|| settings.expiry(&chunk.record(index))).flatten(),
+            failures: note.map_or(0, |note| note.failures),
+            acquired: self.slots[index].acquired,
+            edits: note.and_then(|note| note.edits.clone()),
+        })
     }
 
     pub(super) fn note(&self, sequence: u64) -> Option<&Note> {
@@ -209,6 +227,11 @@ impl Segment {
 pub(super) struct Segments(pub(super) BTreeMap<u64, Segment>);
 
 impl Segments {
+    pub(super) fn locked_by(&mut self, lock: Lock) -> Option<&mut Slot> {
+        let slot = self.holding(lock.sequence)?.slot(lock.sequence);
+        (slot.state == State::Locked && slot.serial == lock.serial).then_some(slot)
+    }
+
     pub(super) fn holding(&mut self, sequence: u64) -> Option<&mut Segment> {
         let (_, segment) = self.0.range_mut(sequence..).next()?;
         (segment.first <= sequence).then_some(segment)

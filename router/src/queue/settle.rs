@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::groups::UNGROUPED;
 use super::line::ConsumerId;
 use super::segment::State;
 use super::{Death, DeathReason, Effects, Queue};
@@ -17,6 +18,13 @@ pub struct Lock {
     pub sequence: u64,
     /// Differs between deliveries of the same message.
     pub serial: u32,
+}
+
+impl Lock {
+    /// A transaction holds a lock under another serial, so that nothing else can settle it.
+    fn enlisted(self) -> Self {
+        Self { serial: self.serial ^ (1 << 31), ..self }
+    }
 }
 
 /// What to do with a locked message.
@@ -82,9 +90,40 @@ impl Queue {
         let settled = locks.iter().filter(|lock| self.settle_one(**lock, verdict, blame, effects)).count();
         if verdict.verb != Verb::Complete {
             self.enforce_length(effects);
+        }
+        if verdict.verb != Verb::Complete || self.groups.has_freed {
             self.allot(effects);
         }
         settled
+    }
+
+    /// Takes the locks that still hold from their consumers, for a transaction. Returns which did.
+    pub(crate) fn enlist(&mut self, locks: &[Lock], effects: &mut Effects) -> Vec<Lock> {
+        let enlist = |lock: &Lock| {
+            let Some(slot) = self.segments.locked_by(*lock) else { return false };
+            if let Some(reader) = self.line.readers.get_mut(&slot.holder) {
+                reader.let_go(lock.sequence, &mut effects.wakers);
+            }
+            (slot.holder, slot.serial) = (ConsumerId::NOBODY, lock.enlisted().serial);
+            true
+        };
+        locks.iter().copied().filter(enlist).collect()
+    }
+
+    /// Undoes `enlist`.
+    pub(crate) fn hand_back(&mut self, locks: &[Lock], consumer: ConsumerId) {
+        let Some(reader) = self.line.readers.get_mut(&consumer) else { return };
+        for lock in locks {
+            if let Some(slot) = self.segments.locked_by(lock.enlisted()) {
+                (slot.holder, slot.serial) = (consumer, lock.serial);
+                reader.hold(lock.sequence);
+            }
+        }
+    }
+
+    /// Settles enlisted locks.
+    pub(crate) fn discharge(&mut self, locks: &[Lock], verdict: &Verdict, effects: &mut Effects) {
+        self.settle(&locks.iter().map(|lock| lock.enlisted()).collect::<Vec<_>>(), verdict, effects);
     }
 
     fn settle_one(&mut self, lock: Lock, verdict: &Verdict, blame: Blame, effects: &mut Effects) -> bool {
@@ -99,8 +138,11 @@ impl Queue {
             reader.let_go(sequence, &mut effects.wakers);
             if matches!(verdict.verb, Verb::Skip { .. }) {
                 reader.skip(sequence);
+                // Its group stays with this consumer, so no other could have it otherwise.
+                segment.slot(sequence).group = UNGROUPED;
             }
         }
+        self.groups.let_go(slot.group);
         if verdict.verb == Verb::Complete {
             ledger.counts.consumed += 1;
             ledger.shift(segment, sequence, State::Settled);
@@ -146,6 +188,7 @@ impl Queue {
             let blame = Blame { failure, strike: failure && (!loss || index == 0), loss };
             self.settle_one(lock, &Verb::Release.into(), blame, effects);
         }
+        self.groups.leave(consumer);
         if self.line.readers.is_empty() && self.ledger.counts.locked == 0 {
             self.retract_reach();
         }

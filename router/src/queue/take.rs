@@ -1,12 +1,11 @@
 //! Handing messages to a consumer: highest priority first, and in order within a priority.
 
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::line::{ConsumerId, Trial};
-use super::segment::State;
-use super::{Death, Effects, Lock, Queue, STEPS_PER_HOLD};
+use super::segment::{Slot, State};
+use super::{Death, Effects, Lock, Queue, STEPS_PER_HOLD, Sieve};
 use crate::Delivery;
 use crate::time::earliest;
 
@@ -33,6 +32,18 @@ pub struct Want {
     pub drain: bool,
 }
 
+impl Want {
+    pub(crate) fn is_met(&self) -> bool {
+        self.messages == 0 || self.bytes == 0
+    }
+
+    pub(crate) fn count(&mut self, size: u32) {
+        self.credit = self.credit.saturating_sub(1);
+        self.messages -= 1;
+        self.bytes = self.bytes.saturating_sub(size as usize);
+    }
+}
+
 /// Why a take gave no more.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Supply {
@@ -53,12 +64,14 @@ enum Stop {
     OutOfSteps,
     NeedsChunk(Range<u64>),
     NeedsReach(u64),
+    NeedsVerdicts(u64),
 }
 
 /// What is left of one take.
 struct Turn<'a> {
     consumer: ConsumerId,
-    want: Want,
+    want: &'a mut Want,
+    sieve: Option<&'a mut Sieve>,
     share: u64,
     /// The part of its share that was set aside for it.
     quota: u64,
@@ -68,40 +81,44 @@ struct Turn<'a> {
 }
 
 impl Queue {
+    /// `want` is reduced by what is taken. `None` means that the consumer should ask again, once it has
+    /// judged what was left in its sieve.
     pub(crate) fn take(
         &mut self,
         consumer: ConsumerId,
-        want: Want,
+        want: &mut Want,
+        sieve: Option<&mut Sieve>,
         taken: &mut Vec<Delivery>,
         effects: &mut Effects,
-    ) -> Supply {
+    ) -> Option<Supply> {
         self.tick += 1;
         let within_length = self.enforce_length(effects);
         let (place, quota) = (self.line.place(consumer), self.line.quota(consumer));
         let share = self.line.step_out(consumer, self.available());
         let mut turn = Turn {
             consumer,
-            want,
             share: if want.drain { u64::MAX } else { share },
+            want,
+            sieve,
             quota,
             steps: STEPS_PER_HOLD,
             most_held: if self.cache.is_overdrawn() { MOST_HELD_UNDER_PRESSURE } else { MOST_HELD },
             taken,
         };
-        let supply = if want.messages == 0 {
-            Supply::Satisfied
+        let supply = if turn.want.messages == 0 {
+            Some(Supply::Satisfied)
         } else if within_length {
             self.take_turn(&mut turn, place, effects)
         } else {
             // The oldest are still to be dropped, and must not be delivered meanwhile.
             self.line.wait_on_disk(consumer, turn.quota);
-            Supply::Loading
+            Some(Supply::Loading)
         };
         self.allot(effects);
         supply
     }
 
-    fn take_turn(&mut self, turn: &mut Turn, place: Option<usize>, effects: &mut Effects) -> Supply {
+    fn take_turn(&mut self, turn: &mut Turn, place: Option<usize>, effects: &mut Effects) -> Option<Supply> {
         let credit = turn.want.credit;
         let stop = (0..self.ledger.lanes.len()).try_for_each(|lane| {
             let before = turn.want.credit;
@@ -113,7 +130,7 @@ impl Queue {
             }
             stop
         });
-        match stop.break_value() {
+        Some(match stop.break_value() {
             Some((_, Stop::Full)) => Supply::Satisfied,
             // A drain must end, and what it cannot have now is not available to it.
             Some((_, Stop::HoldsEnough)) => Supply::Empty,
@@ -131,9 +148,12 @@ impl Queue {
                 }
                 Supply::Empty
             }
-            Some((_, Stop::OutOfSteps)) => {
-                effects.wakers.extend(self.line.readers.get(&turn.consumer).map(|it| it.waker.clone()));
-                Supply::Loading
+            Some((lane, stop @ (Stop::OutOfSteps | Stop::NeedsVerdicts(_)))) => {
+                if let Stop::NeedsVerdicts(sequence) = stop {
+                    self.read_ahead(lane, sequence);
+                }
+                self.line.keep_quota(turn.consumer, turn.quota);
+                return None;
             }
             Some((lane, Stop::NeedsChunk(span))) => {
                 self.request_span(span, self.ledger.lanes[lane].priority);
@@ -150,7 +170,7 @@ impl Queue {
                 self.line.wait_on_disk(turn.consumer, turn.quota);
                 Supply::Loading
             }
-        }
+        })
     }
 
     /// Has the next commit record that delivery may get `credit` messages beyond `from`.
@@ -183,7 +203,7 @@ impl Queue {
         turn: &mut Turn,
         effects: &mut Effects,
     ) -> ControlFlow<Stop, u64> {
-        let Self { ledger, segments, line, settings, .. } = self;
+        let Self { ledger, segments, line, groups, settings, .. } = self;
         let Some(reader) = line.readers.get_mut(&turn.consumer) else {
             return ControlFlow::Break(Stop::Full);
         };
@@ -203,12 +223,16 @@ impl Queue {
                 sequence += 1;
                 continue;
             }
-            if reader.has_skipped(sequence) {
+            let verdict = turn.sieve.as_ref().map_or(Some(true), |sieve| sieve.verdict(sequence));
+            if verdict == Some(false)
+                || reader.has_skipped(sequence)
+                || !groups.admits(slot.group, turn.consumer)
+            {
                 first_refused.get_or_insert(sequence);
                 sequence += 1;
                 continue;
             }
-            if turn.want.messages == 0 || turn.want.bytes == 0 {
+            if turn.want.is_met() {
                 break Some(Stop::Full);
             }
             if turn.share == 0 {
@@ -220,14 +244,19 @@ impl Queue {
                 reader.is_held_back = true;
                 break Some(Stop::HoldsEnough);
             }
-            let Some(chunk) = &segment.chunk else { break Some(Stop::NeedsChunk(sequence..run.end)) };
-            let index = segment.index(sequence);
-            let mortal = segment.mortal || settings.ttl.is_some();
-            let expires = mortal.then(|| settings.expiry(&chunk.record(index))).flatten();
-            if expires.is_some_and(|expires| expires <= effects.now) {
+            let Some(mut delivery) = segment.preview(sequence, settings) else {
+                break Some(Stop::NeedsChunk(sequence..run.end));
+            };
+            if delivery.expires.is_some_and(|expires| expires <= effects.now) {
                 ledger.bury(segment, sequence, Death::expired(), settings, effects);
                 sequence += 1;
                 continue;
+            }
+            if let Some(sieve) = turn.sieve.as_mut().filter(|_| verdict.is_none()) {
+                let is_ready = |slot: Slot| slot.state == State::Ready && slot.lane == priority;
+                let ready = (sequence..end).filter(|it| is_ready(segment.slots[segment.index(*it)]));
+                sieve.unjudged.extend(ready.filter_map(|it| segment.preview(it, settings)));
+                break Some(Stop::NeedsVerdicts(sequence));
             }
             if !segment.volatile && !ledger.lanes[lane].reach_stored.contains(sequence) {
                 break Some(Stop::NeedsReach(sequence));
@@ -239,28 +268,25 @@ impl Queue {
                 self.next_chore = earliest(self.next_chore, Some(effects.now + TRIAL));
             }
             let lock = Lock { sequence, serial: self.tick as u32 };
-            let suspect = ledger.lanes[lane].suspect.contains(sequence);
-            turn.taken.push(Delivery {
-                lock,
-                chunk: Arc::clone(chunk),
-                index,
-                expires,
-                failures: note.map_or(0, |note| note.failures).saturating_add(suspect.into()),
-                acquired: slot.acquired || suspect,
-                edits: note.and_then(|note| note.edits.clone()),
-            });
+            // A message that was not due before the restart cannot have gone out before it.
+            if ledger.lanes[lane].suspect.contains(sequence)
+                && delivery.record().not_before.is_none_or(|due| due <= self.recovered_at)
+            {
+                (delivery.failures, delivery.acquired) = (delivery.failures.saturating_add(1), true);
+            }
+            turn.taken.push(Delivery { lock, ..delivery });
             ledger.shift(segment, sequence, State::Locked);
             let locked = segment.slot(sequence);
             (locked.holder, locked.serial) = (turn.consumer, lock.serial);
             reader.hold(sequence);
-            turn.want.credit = turn.want.credit.saturating_sub(1);
-            turn.want.messages -= 1;
-            turn.want.bytes = turn.want.bytes.saturating_sub(slot.size as usize);
+            groups.hold(slot.group, turn.consumer);
+            turn.want.count(slot.size);
             turn.share -= 1;
             turn.quota = turn.quota.saturating_sub(1);
             sequence += 1;
         };
         ledger.lanes[lane].places.remove(run.start..first_refused.unwrap_or(sequence));
+        turn.sieve.iter_mut().for_each(|sieve| sieve.forget_until(sequence));
         reader.seen_until(priority, sequence, first_refused.is_some());
         match stop {
             Some(stop) => ControlFlow::Break(stop),

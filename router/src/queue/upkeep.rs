@@ -1,4 +1,4 @@
-//! What a queue does unasked: expiry, overdue dead letters and its length limits.
+//! What a queue does unasked: expiry, delays, overdue dead letters and its length limits.
 
 use std::time::Duration;
 
@@ -10,6 +10,8 @@ use crate::{Overflow, Timestamp};
 
 /// Expiries this close together share one look at their chunk. Delivery checks each one exactly.
 const EXPIRY_GRAIN: Duration = Duration::from_millis(100);
+/// The same for delayed messages, which may come this much late.
+const DUE_GRAIN: Duration = Duration::from_millis(20);
 /// The least and the most time between two looks at a message that expired while it was locked.
 const LOCKED_LOOKS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
 
@@ -62,7 +64,7 @@ impl Queue {
 
     /// Does what is due in a segment whose alarm has rung, and sets its next alarm.
     pub(super) fn review(&mut self, key: u64, effects: &mut Effects) {
-        let Self { ledger, segments, settings, .. } = self;
+        let Self { ledger, segments, line, settings, .. } = self;
         let Some(segment) = segments.0.get_mut(&key) else { return };
         let Some(chunk) = segment.chunk.clone() else { return };
         let mut next = None;
@@ -76,7 +78,23 @@ impl Queue {
                     next = earliest(next, expiry.map(|expiry| next_look_while_locked(expiry, effects.now)));
                     None
                 }
-                State::Parked => segment.note(sequence).and_then(|note| note.doom.as_deref().cloned()),
+                State::Parked => {
+                    let record = chunk.record(segment.index(sequence));
+                    let (due, expiry) = (record.not_before.unwrap_or_default(), settings.expiry(&record));
+                    let doom = segment.note(sequence).and_then(|note| note.doom.as_deref().cloned());
+                    let death =
+                        doom.or(expiry.filter(|expiry| *expiry <= effects.now).map(|_| Death::expired()));
+                    if death.is_none() && due <= effects.now {
+                        ledger.shift(segment, sequence, State::Ready);
+                        line.returned(segment.slot(sequence).lane, sequence..sequence + 1);
+                    }
+                    let later = earliest(Some(due).filter(|due| *due > effects.now), expiry);
+                    next = earliest(
+                        next,
+                        later.filter(|_| death.is_none()).map(|it| it.max(effects.now + DUE_GRAIN)),
+                    );
+                    death
+                }
                 State::Ready => match settings.expiry(&chunk.record(segment.index(sequence))) {
                     Some(expiry) if expiry <= effects.now => Some(Death::expired()),
                     later => {
@@ -99,7 +117,7 @@ impl Queue {
             return true;
         }
         for _ in 0..STEPS_PER_HOLD {
-            let (length, bytes) = self.waiting();
+            let (length, bytes) = (self.ledger.ready(), self.ledger.ready_bytes());
             let Some(limit) = self.settings.limit_passed(length, bytes) else { return true };
             let lanes = self.ledger.lanes.iter().filter(|lane| lane.ready > 0);
             let fronts = lanes.filter_map(|lane| Some((lane.places.run_from(0)?, lane.priority)));

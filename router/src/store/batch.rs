@@ -1,10 +1,11 @@
 //! The changes of one commit, as plain puts and deletes.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::blob::Blob;
-use super::chunk::Chunk;
+use super::chunk::{Chunk, reference_to};
 use super::keys::Key;
 
 #[derive(Debug)]
@@ -21,6 +22,8 @@ pub(crate) struct Batch {
     pub(super) changes: Vec<Change>,
     /// Changes to holder counts. The journal turns them into puts and deletes.
     pub(super) holds: Vec<(Blob, i64)>,
+    /// Chunks that are stored as blobs, by blob id. Each is written when it gets its first holder.
+    pub(super) shared: HashMap<u64, Arc<Chunk>>,
     pub(super) graves: Vec<u64>,
 }
 
@@ -30,7 +33,13 @@ impl Batch {
     }
 
     pub(crate) fn put_chunk(&mut self, key: Key, chunk: Arc<Chunk>) {
-        self.changes.push(Change::PutChunk(key, chunk));
+        match chunk.shared() {
+            Some(blob) => {
+                self.put(key, reference_to(blob));
+                self.shared.insert(blob.id, chunk);
+            }
+            None => self.changes.push(Change::PutChunk(key, chunk)),
+        }
     }
 
     pub(crate) fn delete(&mut self, key: Key) {
@@ -44,6 +53,7 @@ impl Batch {
     pub(crate) fn append(&mut self, other: &mut Self) {
         self.changes.append(&mut other.changes);
         self.holds.append(&mut other.holds);
+        self.shared.extend(other.shared.drain());
         self.graves.append(&mut other.graves);
     }
 

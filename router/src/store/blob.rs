@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::Store;
-use super::batch::Batch;
+use super::batch::{Batch, Change};
 use super::encoding::{Put, Reader};
 use super::keys::{Kind, tail};
 use crate::StoreError;
@@ -106,8 +106,10 @@ impl Graveyard {
                 Some(value) => Reader::new(&value, "holder count").number()?,
                 None => 0,
             };
-            if before == 0 {
-                batch.delete(Kind::Upload.of(blob.id));
+            match batch.shared.remove(&blob.id) {
+                _ if before > 0 => {}
+                Some(chunk) => batch.changes.push(Change::PutChunk(Kind::Piece.of(blob.id).and(0), chunk)),
+                None => batch.delete(Kind::Upload.of(blob.id)),
             }
             if before + change > 0 {
                 let mut value = Vec::new();

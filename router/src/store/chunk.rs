@@ -2,7 +2,7 @@
 //!
 //! A chunk knows neither its queue nor its sequence numbers, so it is built outside any lock.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::blob::Blob;
 use super::encoding::{Put, Reader};
@@ -14,12 +14,33 @@ pub(crate) const CHUNK_MESSAGES: usize = 1024;
 
 /// The first byte of a stored chunk.
 const INLINE: u8 = 0;
+/// The first byte of a reference to a chunk that is stored as a blob.
+const SHARED: u8 = 1;
 
 const DURABLE: u64 = 1;
 const STALE_HEADER: u64 = 1 << 1;
 const EXPIRES: u64 = 1 << 2;
 const HISTORY: u64 = 1 << 3;
 const LARGE: u64 = 1 << 4;
+const GROUPED: u64 = 1 << 5;
+const DELAYED: u64 = 1 << 6;
+
+/// FNV-1a, and never zero. It is stored, so it must not change. Groups that collide are kept together.
+pub(crate) fn group_hash(id: &str) -> u32 {
+    id.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)).max(1)
+}
+
+/// The blob that a stored chunk refers to, unless it holds its messages itself.
+pub(super) fn reference(bytes: &[u8]) -> Result<Option<Blob>, StoreError> {
+    let [SHARED, blob @ ..] = bytes else { return Ok(None) };
+    Blob::read(&mut Reader::new(blob, "chunk")).map(Some)
+}
+
+pub(super) fn reference_to(blob: Blob) -> Vec<u8> {
+    let mut bytes = vec![SHARED];
+    blob.write(&mut bytes);
+    bytes
+}
 
 /// One message, and what the router knows of it without decoding it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,6 +51,9 @@ pub(crate) struct Record<'a> {
     pub(crate) priority: u8,
     pub(crate) enqueued: Timestamp,
     pub(crate) expires: Option<Timestamp>,
+    pub(crate) not_before: Option<Timestamp>,
+    /// The hash of its group id, or zero.
+    pub(crate) group: u32,
     /// Failed deliveries from the queue where it was before.
     pub(crate) failures: u32,
     /// Encoded [`Edits`](crate::Edits) that it brought from there.
@@ -52,12 +76,20 @@ impl<'a> Record<'a> {
                 | flag(self.stale_header, STALE_HEADER)
                 | flag(self.expires.is_some(), EXPIRES)
                 | flag(has_history, HISTORY)
-                | flag(self.blob.is_some(), LARGE),
+                | flag(self.blob.is_some(), LARGE)
+                | flag(self.group != 0, GROUPED)
+                | flag(self.not_before.is_some(), DELAYED),
         );
         out.put(self.priority.into());
         out.put(self.enqueued.0);
         if let Some(expires) = self.expires {
             out.put(expires.0);
+        }
+        if let Some(not_before) = self.not_before {
+            out.put(not_before.0);
+        }
+        if self.group != 0 {
+            out.put(self.group.into());
         }
         if has_history {
             out.put(self.failures.into());
@@ -84,6 +116,12 @@ impl<'a> Record<'a> {
         if has(EXPIRES) {
             record.expires = Some(Timestamp(reader.number()?));
         }
+        if has(DELAYED) {
+            record.not_before = Some(Timestamp(reader.number()?));
+        }
+        if has(GROUPED) {
+            record.group = reader.number()?;
+        }
         if has(HISTORY) {
             (record.failures, record.edits) = (reader.number()?, reader.bytes()?);
         }
@@ -100,6 +138,7 @@ impl<'a> Record<'a> {
 pub(crate) struct Entry {
     offset: u32,
     pub(crate) size: u32,
+    pub(crate) group: u32,
     pub(crate) priority: u8,
 }
 
@@ -108,14 +147,21 @@ struct Contents {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
     first_expiry: Option<Timestamp>,
+    has_delays: bool,
     blob: Option<Blob>,
 }
 
 impl Contents {
     fn index(&mut self, offset: usize, record: &Record, more: usize) {
         let size = u32::try_from(record.size() + more as u64).unwrap_or(u32::MAX);
-        self.entries.push(Entry { offset: offset as u32, size, priority: record.priority });
+        self.entries.push(Entry {
+            offset: offset as u32,
+            size,
+            group: record.group,
+            priority: record.priority,
+        });
         self.first_expiry = crate::time::earliest(self.first_expiry, record.expires);
+        self.has_delays |= record.not_before.is_some();
         self.blob = self.blob.or(record.blob);
     }
 }
@@ -124,6 +170,8 @@ impl Contents {
 #[derive(Debug)]
 pub(crate) struct Chunk {
     contents: Contents,
+    /// The id of the blob that it is stored as, if several queues have it.
+    shared: OnceLock<u64>,
     charge: Charge,
 }
 
@@ -131,7 +179,7 @@ impl Chunk {
     fn new(mut contents: Contents, cache: &Arc<Budget>) -> Arc<Self> {
         contents.bytes.shrink_to_fit();
         let held = contents.bytes.capacity() + contents.entries.capacity() * size_of::<Entry>();
-        Arc::new(Self { contents, charge: cache.charge(size_of::<Self>() + held) })
+        Arc::new(Self { contents, shared: OnceLock::new(), charge: cache.charge(size_of::<Self>() + held) })
     }
 
     pub(crate) fn parse(bytes: &[u8], cache: &Arc<Budget>) -> Result<Arc<Self>, StoreError> {
@@ -168,6 +216,26 @@ impl Chunk {
         self.contents.first_expiry
     }
 
+    pub(crate) fn has_delays(&self) -> bool {
+        self.contents.has_delays
+    }
+
+    /// The bytes that a record takes in the chunk.
+    pub(crate) fn stored_size(&self, index: usize) -> usize {
+        let end = self.entries().get(index + 1).map_or(self.bytes().len(), |next| next.offset as usize);
+        end - self.entries()[index].offset as usize
+    }
+
+    /// Has it stored once, as a blob, however many queues get it. It must not be in any queue yet.
+    pub(crate) fn share_as(&self, blob: u64) {
+        self.shared.get_or_init(|| blob);
+    }
+
+    pub(crate) fn shared(&self) -> Option<Blob> {
+        self.shared.get().map(|&id| Blob { id, pieces: 1, length: self.bytes().len() as u64 })
+    }
+
+    /// The body of its large message.
     pub(crate) fn blob(&self) -> Option<Blob> {
         self.contents.blob
     }
@@ -192,7 +260,7 @@ impl Packer {
 
     /// Adds a record whose message goes on with `more`.
     pub(crate) fn push(&mut self, record: &Record, more: &[u8]) {
-        let size = 64 + record.edits.len() + record.message.len() + more.len();
+        let size = 96 + record.edits.len() + record.message.len() + more.len();
         let open = &self.open;
         if open.bytes.len() + size > CHUNK_BYTES
             || open.entries.len() == CHUNK_MESSAGES

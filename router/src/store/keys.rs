@@ -20,9 +20,11 @@ pub(crate) enum Kind {
     Boot = b'B',
     /// entity: its definition, in JSON.
     Entity = b'E',
+    /// binding: its ends and its rule, in JSON.
+    Binding = b'R',
     /// queue: its counts and ranges.
     Summary = b'Q',
-    /// queue, chunk: messages.
+    /// queue, chunk: messages, or the blob that holds them for several queues.
     Chunk = b'c',
     /// queue, chunk: which of them are settled, parked or have been delivered.
     Marks = b'm',

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Store;
-use super::chunk::{CHUNK_MESSAGES, Chunk};
+use super::chunk::{CHUNK_MESSAGES, Chunk, reference};
 use super::keys::{Kind, tail};
 use crate::{Budget, StoreError, Timestamp};
 
@@ -51,8 +51,23 @@ pub(crate) struct Loaded {
 
 impl Loaded {
     /// Returns whether there is room for another.
-    fn add(&mut self, last: u64, bytes: &[u8], cache: &Arc<Budget>) -> Result<bool, StoreError> {
-        let chunk = Chunk::parse(bytes, cache)?;
+    fn add(
+        &mut self,
+        store: &Store,
+        last: u64,
+        bytes: &[u8],
+        cache: &Arc<Budget>,
+    ) -> Result<bool, StoreError> {
+        let chunk = match reference(bytes)? {
+            None => Chunk::parse(bytes, cache)?,
+            Some(blob) => {
+                // If the blob has gone, so has the reference since it was read.
+                let Some(bytes) = store.get(&Kind::Piece.of(blob.id).and(0))? else { return Ok(true) };
+                let chunk = Chunk::parse(&bytes, cache)?;
+                chunk.share_as(blob.id);
+                chunk
+            }
+        };
         let first = (last + 1).checked_sub(chunk.len() as u64).ok_or(StoreError::Damaged("chunk"))?;
         self.bytes += chunk.memory();
         self.chunks.push(StoredChunk { first, chunk, marks: None, notes: Vec::new() });
@@ -66,7 +81,7 @@ impl Store {
     pub(crate) fn load(&self, queue: u64, load: &Load, cache: &Arc<Budget>) -> Result<Loaded, StoreError> {
         let mut loaded = Loaded::default();
         let fetch = |loaded: &mut Loaded, last| match self.get(&Kind::Chunk.of(queue).and(last))? {
-            Some(bytes) => loaded.add(last, &bytes, cache),
+            Some(bytes) => loaded.add(self, last, &bytes, cache),
             // It was deleted after the index was read.
             None => Ok(true),
         };
@@ -81,7 +96,7 @@ impl Store {
                     let [last] = tail(key)?;
                     let room = match priority {
                         Some(_) => fetch(&mut loaded, last)?,
-                        None => loaded.add(last, value, cache)?,
+                        None => loaded.add(self, last, value, cache)?,
                     };
                     Ok(room && last + 1 < span.end)
                 })?;

@@ -1,0 +1,59 @@
+//! What joins a topic to a queue.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::EntityId;
+use crate::Filter;
+
+/// Never reused. Later bindings have higher ids.
+pub(crate) type BindingId = u64;
+
+/// Who sent a message.
+#[derive(Clone, Debug, Default)]
+pub struct Publisher {
+    /// The node's number for the connection.
+    pub connection: u64,
+    /// The container id that the connection gave.
+    pub container: Arc<str>,
+}
+
+/// Some publishers.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sender {
+    /// One connection. Its number means nothing after a restart.
+    Connection(u64),
+    /// Every connection with this container id.
+    Container(Arc<str>),
+}
+
+impl Sender {
+    pub(crate) fn is(&self, publisher: &Publisher) -> bool {
+        match self {
+            Self::Connection(connection) => *connection == publisher.connection,
+            Self::Container(container) => *container == publisher.container,
+        }
+    }
+}
+
+/// Which of a topic's messages a binding lets through. The default lets all through.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Rule {
+    /// Only those that it matches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filter: Option<Filter>,
+    /// None of theirs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_from: Option<Sender>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Binding {
+    pub(crate) host: String,
+    pub(crate) source: EntityId,
+    pub(crate) destination: EntityId,
+    pub(crate) rule: Rule,
+}
