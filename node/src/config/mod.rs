@@ -9,6 +9,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+mod topic;
 mod value;
 
 use std::path::Path;
@@ -20,6 +21,7 @@ use self::error::{ConfigError, Mistake};
 pub(crate) use self::host_port::HostPort;
 pub(crate) use self::queue::Queue;
 use self::table::Table;
+pub(crate) use self::topic::{Subscription, Topic};
 use crate::shared::Policy;
 
 /// With less, the process's own code and stacks would not fit beside the caches.
@@ -31,6 +33,7 @@ pub(crate) struct Config {
     pub(crate) router: Options,
     pub(crate) listeners: Vec<HostPort>,
     pub(crate) queues: Vec<Queue>,
+    pub(crate) topics: Vec<Topic>,
 }
 
 impl Config {
@@ -48,12 +51,14 @@ impl Config {
         table.set("memory_limit", &mut router.memory_limit, |it| value::size(it, MIN_MEMORY_LIMIT))?;
         table.set("min_free_disk", &mut router.min_free_disk, |it| value::size(it, 0))?;
         let (listeners, queues) = (table.tables("listener")?, table.tables("queue")?);
+        let topics = table.tables("topic")?;
         table.refuse_other_keys()?;
         Ok(Self {
             policy,
             router,
             listeners: listeners.into_iter().map(read_listener).collect::<Result<_, _>>()?,
             queues: queue::read_all(queues)?,
+            topics: topic::read_all(topics)?,
         })
     }
 }

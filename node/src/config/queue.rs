@@ -20,7 +20,7 @@ pub(crate) struct Queue {
 pub(super) fn read_all(tables: Vec<Table<'_>>) -> Result<Vec<Queue>, Mistake> {
     let mut names = HashSet::new();
     let queues = tables.into_iter().map(|mut table| {
-        let name = table.get("name", |it| new_name(it, &mut names))?;
+        let name = table.get("name", |it| new_name("queue", it, &mut names))?;
         let settings = read_settings(&mut table)?;
         table.refuse_other_keys()?;
         Ok(Queue { name: name.ok_or_else(|| table.lacks("name"))?.to_owned(), settings })
@@ -28,13 +28,17 @@ pub(super) fn read_all(tables: Vec<Table<'_>>) -> Result<Vec<Queue>, Mistake> {
     queues.collect()
 }
 
-fn new_name<'a>(value: &'a DeValue<'a>, taken: &mut HashSet<&'a str>) -> Result<&'a str, String> {
+pub(super) fn new_name<'a>(
+    kind: &str,
+    value: &'a DeValue<'a>,
+    taken: &mut HashSet<&'a str>,
+) -> Result<&'a str, String> {
     let name = string(value)?;
     Address::check_name(name).map_err(|refusal| refusal.to_string())?;
-    if taken.insert(name) { Ok(name) } else { Err(format!("the queue {name:?} is declared twice")) }
+    if taken.insert(name) { Ok(name) } else { Err(format!("the {kind} {name:?} is declared twice")) }
 }
 
-fn read_settings(table: &mut Table<'_>) -> Result<QueueSettings, Mistake> {
+pub(super) fn read_settings(table: &mut Table<'_>) -> Result<QueueSettings, Mistake> {
     let mut queue = QueueSettings::default();
     table.set("max_deliveries", &mut queue.max_deliveries, |it| limit(it, |it| number(it, 1..=u32::MAX)))?;
     table.set("max_length", &mut queue.max_length, |it| limit(it, |it| number(it, 1..=u64::MAX)))?;

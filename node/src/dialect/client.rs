@@ -4,17 +4,25 @@ use std::sync::Arc;
 
 use amqp10_codec::{Open, Value};
 
+use super::jms;
+
 /// What a peer's `open` says about it.
 #[derive(Debug, Default)]
 pub(crate) struct Client {
     pub(crate) container: Arc<str>,
+    /// It asks that no other connection have its container id.
+    pub(crate) is_sole: bool,
     pub(super) is_qpid_jms: bool,
 }
 
 impl Client {
     pub(crate) fn from_open(open: &Open) -> Self {
         let product = open.properties.get("product").and_then(Value::as_str);
-        Self { container: open.container_id.as_str().into(), is_qpid_jms: product == Some("QpidJMS") }
+        Self {
+            container: open.container_id.as_str().into(),
+            is_sole: open.desired_capabilities.iter().any(|it| it == jms::SOLE_CONNECTION),
+            is_qpid_jms: product == Some("QpidJMS"),
+        }
     }
 
     /// Whether a link's name is meant to identify it across connections. Proton makes names of the
@@ -24,9 +32,18 @@ impl Client {
     }
 }
 
+fn capabilities() -> impl Iterator<Item = &'static str> {
+    ["ANONYMOUS-RELAY"].into_iter().chain(jms::CAPABILITIES)
+}
+
+/// Those of a link's desired capabilities that the node has.
+pub(crate) fn offered(desired: &[String]) -> Vec<String> {
+    capabilities().filter(|ours| desired.iter().any(|it| it == ours)).map(str::to_owned).collect()
+}
+
 pub(crate) fn our_open() -> Open {
     let mut open = Open::new("amqp10");
-    open.offered_capabilities = vec!["ANONYMOUS-RELAY".to_owned()];
+    open.offered_capabilities = capabilities().map(str::to_owned).collect();
     open.properties.insert("product", "amqp10");
     open.properties.insert("version", env!("CARGO_PKG_VERSION"));
     open

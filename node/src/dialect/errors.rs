@@ -6,12 +6,13 @@ use fe2o3_amqp_types::definitions::AmqpError as Condition;
 
 use crate::protocol::error;
 
-pub(crate) fn refusal(refusal: &Refusal) -> AmqpError {
-    let condition = match refusal {
+pub(crate) fn refusal(refusal: Refusal) -> AmqpError {
+    let condition = match &refusal {
         Refusal::NotFound(_) => Condition::NotFound,
         Refusal::Deleted(_) => Condition::ResourceDeleted,
         Refusal::BadName { .. } => Condition::InvalidField,
         Refusal::NotAllowed(_) => Condition::NotAllowed,
+        Refusal::InUse(_) => Condition::ResourceLocked,
         Refusal::Full { .. } | Refusal::OverLimit(_) => Condition::ResourceLimitExceeded,
         Refusal::Malformed(_) => Condition::DecodeError,
     };

@@ -5,9 +5,12 @@
 mod address;
 mod client;
 mod errors;
+mod filters;
+pub(crate) mod jms;
 mod terms;
 
-pub(crate) use self::address::{Node, relayed, source, target};
-pub(crate) use self::client::{Client, our_open};
+pub(crate) use self::address::{Node, named, source, target};
+pub(crate) use self::client::{Client, offered, our_open};
 pub(crate) use self::errors::refusal;
+pub(crate) use self::filters::Selection;
 pub(crate) use self::terms::Terms;

@@ -1,11 +1,10 @@
 //! What a consumer's outcomes mean, and what happens to deliveries that it gives none.
 
-use amqp10_codec::{AmqpError, DeliveryState, DistributionMode, Fields, Source};
+use amqp10_codec::{AmqpError, DeliveryState, Fields, Source};
 use amqp10_router::{Death, DeathReason, Departure, Edits, Verb, Verdict};
-use fe2o3_amqp_types::definitions::AmqpError::NotImplemented;
 
 use super::Client;
-use crate::protocol::{Ending, error};
+use crate::protocol::Ending;
 
 /// What our `attach` promised a consumer.
 #[derive(Debug)]
@@ -18,13 +17,7 @@ pub(crate) struct Terms {
 
 impl Client {
     /// Changes a consumer's source into the one that we answer with.
-    pub(crate) fn agree_terms(&self, source: &mut Source) -> Result<Terms, AmqpError> {
-        if source.distribution_mode == Some(DistributionMode::Copy) {
-            return Err(error(NotImplemented, "a queue cannot be browsed"));
-        }
-        for (key, _) in std::mem::take(&mut source.filter) {
-            tracing::warn!(filter = ?key, "a consumer's filter is not known, and is not applied");
-        }
+    pub(crate) fn agree_terms(&self, source: &mut Source) -> Terms {
         // A default of accepted or rejected would lose messages with a connection, so it is not promised.
         let default_fails = match source.default_outcome {
             Some(DeliveryState::Modified { delivery_failed, .. }) => Some(delivery_failed),
@@ -32,7 +25,7 @@ impl Client {
             None => None,
         };
         source.default_outcome = default_fails.map(returned);
-        Ok(Terms { default_fails, leaves_only_prefetch: self.is_qpid_jms })
+        Terms { default_fails, leaves_only_prefetch: self.is_qpid_jms }
     }
 }
 

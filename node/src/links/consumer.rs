@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 
-use amqp10_router::{Consumer, Delivery, Lock, Supply, Timestamp, Verb, Want};
+use amqp10_router::{Attachment, Consumer, Delivery, Lock, Supply, Timestamp, Verb, Want};
 
 use super::Links;
 use super::outgoing::{Progress, Sending, Start, Unfinished};
 use super::table::Job;
 use super::wire::Wire;
-use crate::dialect::Terms;
+use crate::dialect::{self, Terms};
 use crate::protocol::{Ending, LinkId};
 
 /// The most messages in one take, which bounds how long it holds the host's lock.
@@ -22,6 +22,7 @@ const MOST_UNFINISHED: usize = 16;
 pub(super) struct Consuming {
     pub(super) consumer: Consumer,
     pub(super) terms: Terms,
+    tenure: Tenure,
     is_presettled: bool,
     max_message_size: u64,
     unfinished: Option<Box<Unfinished>>,
@@ -32,6 +33,16 @@ pub(super) struct Consuming {
     is_called: bool,
     awaits_room: bool,
     awaits_window: bool,
+}
+
+/// How a link stands to the queue that it reads.
+pub(super) enum Tenure {
+    /// The queue has a life of its own.
+    Visitor,
+    /// The link asked for it on a topic, which it holds on to.
+    Subscriber { _topic: Attachment, is_durable: bool },
+    /// The link named a durable subscription, most likely in order to end it.
+    Resumed,
 }
 
 /// Why a link's turn ended.
@@ -155,10 +166,17 @@ impl Links {
 }
 
 impl Consuming {
-    pub(super) fn new(consumer: Consumer, terms: Terms, is_presettled: bool, max_size: Option<u64>) -> Self {
+    pub(super) fn new(
+        consumer: Consumer,
+        terms: Terms,
+        tenure: Tenure,
+        is_presettled: bool,
+        max_size: Option<u64>,
+    ) -> Self {
         Self {
             consumer,
             terms,
+            tenure,
             is_presettled,
             max_message_size: max_size.filter(|size| *size > 0).unwrap_or(u64::MAX),
             unfinished: None,
@@ -171,8 +189,21 @@ impl Consuming {
         }
     }
 
-    /// Returns whether the link may have changed anything.
-    pub(super) fn leave(self, how: &Ending) -> bool {
+    /// Closing the link of a durable subscription ends that (§2.6.6). Returns whether the link may have
+    /// changed anything.
+    pub(super) fn leave(self, link: LinkId, how: &Ending, wire: &mut Wire) -> bool {
+        if matches!(how, Ending::PeerDetached { closed: true, error: None })
+            && matches!(self.tenure, Tenure::Resumed | Tenure::Subscriber { is_durable: true, .. })
+        {
+            match self.consumer.attachment().delete() {
+                Ok(ticket) => wire.fence(ticket),
+                Err(refusal) if matches!(self.tenure, Tenure::Resumed) => {
+                    wire.connection.detach(link, true, Some(dialect::refusal(refusal)));
+                }
+                // The other members go on with it.
+                Err(_) => {}
+            }
+        }
         self.consumer.leave(self.terms.departure(how));
         self.has_delivered
     }
@@ -193,9 +224,7 @@ impl Consuming {
             wire.reserve();
             match sending.resume(&mut unfinished, wire, &waker()) {
                 Progress::Done => self.complete(std::slice::from_ref(&unfinished.delivery), wire),
-                Progress::Aborted => {
-                    self.consumer.settle(&[unfinished.delivery.lock()], &Verb::Restore.into());
-                }
+                Progress::Aborted => self.consumer.restore(&[unfinished.delivery.lock()]),
                 Progress::Blocked => self.unfinished = Some(unfinished),
                 Progress::Loading => (self.unfinished, is_loading) = (Some(unfinished), true),
             }
@@ -231,7 +260,7 @@ impl Consuming {
         if taken.is_empty() {
             return true;
         }
-        self.has_delivered = true;
+        self.has_delivered = !self.consumer.is_browsing();
         wire.reserve();
         let (mut done, mut too_large) = (0, Vec::new());
         while let Some(delivery) = taken.get(done).filter(|_| self.unfinished.is_none()) {
@@ -252,14 +281,14 @@ impl Consuming {
         let started = done + usize::from(self.unfinished.is_some());
         let rest: Vec<Lock> = taken.drain(..).skip(started).map(|delivery| delivery.lock()).collect();
         if !rest.is_empty() {
-            self.consumer.settle(&rest, &Verb::Restore.into());
+            self.consumer.restore(&rest);
         }
         is_all_sent
     }
 
     /// Removes what went out pre-settled. A durable message stays off the socket until that is on disk.
     fn complete(&mut self, deliveries: &[Delivery], wire: &mut Wire) {
-        if self.is_presettled && !deliveries.is_empty() {
+        if self.is_presettled && !deliveries.is_empty() && !self.consumer.is_browsing() {
             let locks: Vec<Lock> = deliveries.iter().map(Delivery::lock).collect();
             self.consumer.settle(&locks, &Verb::Complete.into());
             if deliveries.iter().any(Delivery::is_durable) {

@@ -1,11 +1,15 @@
-//! The messages of one read, gathered into one publication for each destination.
+//! The messages of one read, gathered into one publication.
 
 use amqp10_codec::{DeliveryState, Role};
-use amqp10_router::{Assembled, Destination, Publication, Timestamp};
+use amqp10_router::{Assembled, Destination, Envelope, Host, Publication, Refusal};
 
 use super::Links;
+use super::transactions::TransactionId;
 use crate::dialect;
 use crate::protocol::{DeliveryId, LinkId};
+
+/// At this size it is published, which bounds one hold of the host's lock however wide the fan-out.
+const MOST_BYTES: usize = 1 << 20;
 
 /// A delivery that has come in whole.
 #[derive(Clone, Copy)]
@@ -13,54 +17,52 @@ pub(super) struct Arrival {
     pub(super) link: LinkId,
     pub(super) id: DeliveryId,
     pub(super) is_settled: bool,
-}
-
-struct Run {
-    destination: Destination,
-    publication: Publication,
-    arrivals: Vec<Arrival>,
+    pub(super) transaction: Option<TransactionId>,
 }
 
 #[derive(Default)]
-pub(super) struct Intake(Vec<Run>);
+pub(super) struct Intake {
+    publication: Option<Box<Publication>>,
+    /// One for each position in the publication.
+    arrivals: Vec<Arrival>,
+}
 
 impl Intake {
-    /// With this many runs it is flushed, which bounds the search for one.
-    pub(super) const MOST_RUNS: usize = 32;
-
-    pub(super) fn len(&self) -> usize {
-        self.0.len()
+    pub(super) fn is_full(&self) -> bool {
+        self.publication.as_ref().is_some_and(|publication| publication.size() >= MOST_BYTES)
     }
 
-    pub(super) fn add(&mut self, to: &Destination, message: Assembled<'_>, arrival: Arrival, now: Timestamp) {
-        let at = self.0.iter().rposition(|run| run.destination == *to).unwrap_or_else(|| {
-            self.0.push(Run { destination: to.clone(), publication: to.publication(), arrivals: Vec::new() });
-            self.0.len() - 1
-        });
-        self.0[at].publication.push(message, !arrival.is_settled, now);
-        self.0[at].arrivals.push(arrival);
+    pub(super) fn add(
+        &mut self,
+        host: &Host,
+        to: &Destination,
+        message: Assembled<'_>,
+        envelope: &Envelope<'_>,
+        arrival: Arrival,
+    ) -> Result<(), Refusal> {
+        self.publication
+            .get_or_insert_with(|| Box::new(Publication::new(host)))
+            .push(to, message, envelope)?;
+        self.arrivals.push(arrival);
+        Ok(())
     }
 }
 
 impl Links {
     pub(super) fn flush_intake(&mut self) -> bool {
-        let runs = std::mem::take(&mut self.intake.0);
-        let is_any = !runs.is_empty();
-        let mut refusals = Vec::new();
-        for Run { destination, publication, arrivals } in runs {
-            let receipt = destination.publish(publication);
-            let mut refused = receipt.refused.iter().peekable();
-            for (index, arrival) in arrivals.into_iter().enumerate() {
-                if let Some((_, refusal)) = refused.next_if(|(at, _)| *at == index) {
-                    refusals.push((arrival, dialect::refusal(refusal)));
-                } else if !arrival.is_settled {
-                    let delivery = (arrival.link, Role::Receiver, arrival.id);
-                    self.answers.push(&mut self.wire, receipt.ticket, delivery, &DeliveryState::Accepted);
-                }
+        let Some(publication) = self.intake.publication.take() else { return false };
+        let receipt = self.wire.host.publish(*publication);
+        let (mut refused, mut refusals) = (receipt.refused.into_iter().peekable(), Vec::new());
+        for (index, arrival) in std::mem::take(&mut self.intake.arrivals).into_iter().enumerate() {
+            if let Some((_, refusal)) = refused.next_if(|(at, _)| *at == index) {
+                refusals.push((arrival, dialect::refusal(refusal)));
+            } else if !arrival.is_settled {
+                let delivery = (arrival.link, Role::Receiver, arrival.id);
+                self.answers.push(&mut self.wire, receipt.ticket, delivery, &DeliveryState::Accepted);
             }
         }
         // Last, since one may end a link that is still owed answers.
         refusals.into_iter().for_each(|(arrival, error)| self.refuse(arrival, error));
-        is_any
+        true
     }
 }

@@ -6,6 +6,7 @@
 mod answers;
 mod attach;
 mod consumer;
+mod coordinator;
 mod intake;
 mod mailbox;
 mod outgoing;
@@ -13,6 +14,7 @@ mod producer;
 mod registry;
 mod settlements;
 mod table;
+mod transactions;
 mod wire;
 
 use std::sync::Arc;
@@ -20,7 +22,7 @@ use std::task::Waker;
 use std::time::Instant;
 
 use amqp10_codec::{AmqpError, Open};
-use amqp10_router::{Listener, Pressure, Refusal, Timestamp};
+use amqp10_router::{Listener, Pressure, Publisher, Refusal, Timestamp};
 use fe2o3_amqp_types::definitions::LinkError::Stolen;
 
 use self::answers::Answers;
@@ -31,9 +33,10 @@ use self::registry::ConnectionId;
 pub(crate) use self::registry::Registry;
 use self::settlements::Settlements;
 use self::table::{Job, Table};
+use self::transactions::{TransactionId, Transactions};
 use self::wire::Wire;
 use crate::auth;
-use crate::dialect::{self, Client};
+use crate::dialect::{self, Client, jms};
 use crate::protocol::{Connection, Ending, Event, LinkId, error};
 use crate::shared::Shared;
 
@@ -45,11 +48,15 @@ pub(crate) struct Links {
     shared: Arc<Shared>,
     id: ConnectionId,
     client: Client,
+    publisher: Publisher,
+    /// Whether the registry counts it under its container id.
+    has_container: bool,
     mailbox: Arc<Mailbox>,
     letters: Vec<Letter>,
     table: Table,
     intake: Intake,
     settlements: Settlements,
+    transactions: Transactions,
     answers: Answers,
     turns: Turns,
     /// Producers that are low on credit.
@@ -70,6 +77,9 @@ impl Links {
             id: shared.registry.enter(&mailbox),
             shared,
             client: Client::default(),
+            publisher: Publisher::default(),
+            has_container: false,
+            transactions: Transactions::default(),
             mailbox,
             letters: Vec::new(),
             table: Table::default(),
@@ -144,6 +154,10 @@ impl Links {
         match event {
             Event::Transfer(transfer) => self.handle_transfer(transfer),
             Event::Disposition { state, settled } => self.handle_disposition(state, settled),
+            Event::Discarded { txn_id } => {
+                self.transactions
+                    .doom(TransactionId::parse(txn_id), "a message was sent on a link that had ended");
+            }
             Event::Flow { link } => self.handle_flow(link),
             Event::WindowOpened => self.reopen_windows(),
             Event::SaslInit(init) => {
@@ -157,7 +171,10 @@ impl Links {
             }
             Event::LinkEnded { link, how } => self.handle_link_end(link, &how),
             Event::SessionEnded { how } => log_ending("session", &how),
-            Event::Closed { how } => log_ending("connection", &how),
+            Event::Closed { how } => {
+                log_ending("connection", &how);
+                self.release_container();
+            }
             Event::Attached { .. } => {}
         }
     }
@@ -172,7 +189,20 @@ impl Links {
     fn handle_open(&mut self, open: &Open) {
         self.client = Client::from_open(open);
         tracing::debug!(container = ?self.client.container, "opened");
-        self.wire.connection.open(dialect::our_open());
+        self.publisher = Publisher { connection: self.id, container: Arc::clone(&self.client.container) };
+        self.has_container = self.shared.registry.take_container(&self.client.container, self.client.is_sole);
+        if self.has_container {
+            self.wire.connection.open(dialect::our_open());
+        } else {
+            tracing::info!(container = ?self.client.container, "refused a connection: its client id is in use");
+            self.wire.connection.close(Some(jms::container_in_use()));
+        }
+    }
+
+    fn release_container(&mut self) {
+        if std::mem::take(&mut self.has_container) {
+            self.shared.registry.release_container(&self.client.container);
+        }
     }
 
     fn handle_flow(&mut self, link: LinkId) {
@@ -194,7 +224,7 @@ impl Links {
                     Job::Consuming(consuming) => Some(consuming.consumer.source()),
                 };
                 if let Some(entity) = entity.filter(|entity| entity.is_deleted()) {
-                    let error = dialect::refusal(&Refusal::Deleted(entity.name().to_owned()));
+                    let error = dialect::refusal(Refusal::Deleted(entity.name().to_owned()));
                     self.end_link(id, error);
                 } else if let Job::Consuming(consuming) = &mut link.job {
                     self.turns.call(id, consuming);
@@ -230,6 +260,8 @@ impl Links {
     fn handle_link_end(&mut self, id: LinkId, how: &Ending) {
         self.flush();
         self.answers.send_all(&mut self.wire);
+        // When all is ending, what transactions hold goes back ahead of what was only prefetched.
+        self.abandon_transactions(self.wire.connection.is_open().then_some(id));
         let Some(link) = self.table.remove(id) else { return };
         if !matches!(how, Ending::TransportLost | Ending::TimedOut { .. }) {
             log_ending("link", how);
@@ -238,7 +270,7 @@ impl Links {
             Job::Producing(producing) => producing.has_sent_presettled,
             Job::Consuming(consuming) => {
                 self.forget_turns(id, &consuming);
-                consuming.leave(how)
+                consuming.leave(id, how, &mut self.wire)
             }
         };
         if let Some(name) = &link.name {
@@ -256,6 +288,7 @@ impl Drop for Links {
         for link in self.table.iter() {
             link.name.iter().for_each(|name| self.shared.registry.release(name, self.id, link.id));
         }
+        self.release_container();
         self.shared.registry.leave(self.id);
     }
 }

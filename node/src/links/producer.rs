@@ -1,14 +1,15 @@
 //! Links on which the peer sends: their credit, and their transfers on the way to the intake.
 
-use amqp10_codec::{AmqpError, DeliveryState, DeliveryStateRef, MessageView};
-use amqp10_router::{Assembled, Assembly, Attachment, Destination, Host, Pressure};
+use amqp10_codec::{AmqpError, DeliveryState, MessageView};
+use amqp10_router::{Assembled, Assembly, Attachment, Destination, Envelope, Host, Pressure};
 use fe2o3_amqp_types::definitions::AmqpError::{InvalidField, NotImplemented};
-use fe2o3_amqp_types::transaction::TransactionError::UnknownId;
 
 use super::Links;
-use super::intake::{Arrival, Intake};
+use super::intake::Arrival;
+use super::transactions::TransactionId;
 use super::wire::Wire;
-use crate::dialect;
+use crate::dialect::jms::{self, DestinationType};
+use crate::dialect::{self, refusal};
 use crate::protocol::{IncomingTransfer, LinkId, error};
 use crate::shared::Policy;
 
@@ -17,36 +18,42 @@ const CREDIT: u32 = 4096;
 
 pub(super) struct Producing {
     route: Route,
-    /// The delivery of which only a part has come, or why the rest of it is being discarded.
-    unfinished: Option<Box<Result<Assembly, AmqpError>>>,
+    unfinished: Option<Box<Unfinished>>,
     is_thirsty: bool,
     /// It has sent something that no disposition will confirm.
     pub(super) has_sent_presettled: bool,
 }
 
-enum Route {
+/// A delivery of which only a part has come.
+struct Unfinished {
+    /// An error says why the rest of it is being discarded.
+    parts: Result<Assembly, AmqpError>,
+    transaction: Option<TransactionId>,
+}
+
+pub(super) enum Route {
     Fixed(Attachment),
     /// Each message's `to` decides. The last one is remembered.
-    Relay(Option<(String, Destination)>),
+    Relay(Option<Relayed>),
+    /// The messages declare and discharge transactions.
+    Coordinator,
+}
+
+pub(super) struct Relayed {
+    to: String,
+    stated: Option<DestinationType>,
+    destination: Destination,
 }
 
 impl Producing {
-    pub(super) fn to(attachment: Attachment) -> Self {
-        Self::new(Route::Fixed(attachment))
-    }
-
-    pub(super) fn relay() -> Self {
-        Self::new(Route::Relay(None))
-    }
-
-    fn new(route: Route) -> Self {
+    pub(super) fn new(route: Route) -> Self {
         Self { route, unfinished: None, is_thirsty: false, has_sent_presettled: false }
     }
 
     pub(super) fn destination(&self) -> Option<&Destination> {
         match &self.route {
             Route::Fixed(attachment) => Some(attachment.destination()),
-            Route::Relay(_) => None,
+            Route::Relay(_) | Route::Coordinator => None,
         }
     }
 
@@ -58,32 +65,28 @@ impl Producing {
     }
 }
 
-impl Route {
-    fn destination(
-        &mut self,
-        message: &MessageView<'_>,
-        host: &Host,
-        policy: &Policy,
-    ) -> Result<&Destination, AmqpError> {
-        let last = match self {
-            Self::Fixed(attachment) => return Ok(attachment.destination()),
-            Self::Relay(last) => last,
-        };
-        let to = message.to().ok_or_else(|| {
-            error(InvalidField, "the link has no target address, so each message needs a 'to' address")
-        })?;
-        let known = match last.take().filter(|(known, found)| known == to && !found.is_deleted()) {
+fn relay<'a>(
+    last: &'a mut Option<Relayed>,
+    message: &MessageView<'_>,
+    host: &Host,
+    policy: &Policy,
+) -> Result<&'a Destination, AmqpError> {
+    let to = message.to().ok_or_else(|| {
+        error(InvalidField, "the link has no target address, so each message needs a 'to' address")
+    })?;
+    let stated = DestinationType::of_message(message);
+    let known =
+        match last.take().filter(|it| it.to == to && it.stated == stated && !it.destination.is_deleted()) {
             Some(known) => known,
             None => {
-                let named = dialect::relayed(to)?;
-                let create = named.create.filter(|_| policy.auto_create);
-                let found = host.resolve(named.address, create.as_ref());
-                let found = found.and_then(|found| found.check_publishable().map(|()| found));
-                (to.to_owned(), found.map_err(|refusal| dialect::refusal(&refusal))?)
+                let named = dialect::named(to, stated);
+                let destination =
+                    host.resolve(named.address, named.creation(policy).as_ref()).map_err(refusal)?;
+                destination.check_publishable().map_err(refusal)?;
+                Relayed { to: to.to_owned(), stated, destination }
             }
         };
-        Ok(&last.insert(known).1)
-    }
+    Ok(&last.insert(known).destination)
 }
 
 impl Links {
@@ -91,17 +94,23 @@ impl Links {
         let Some(producing) = self.table.producing(transfer.link) else { return };
         producing.note_credit(transfer.link, &self.wire, &mut self.thirsty);
         self.is_producing = true;
-        let host = &self.wire.host;
         let mut earlier = producing.unfinished.take();
+        let known = earlier.as_ref().and_then(|earlier| earlier.transaction);
+        let transaction = known.or_else(|| TransactionId::of(transfer.state?));
+        if let Some(id) = transaction.filter(|_| known.is_some() != transfer.more) {
+            self.transactions.count_unfinished(id, transfer.more);
+        }
         if transfer.aborted {
             return;
         }
         if transfer.more || earlier.is_some() {
-            let parts = earlier.get_or_insert_with(|| Box::new(Ok(Assembly::new(host))));
-            if let Ok(assembly) = parts.as_mut()
-                && let Err(refusal) = assembly.feed(transfer.payload)
+            let fresh = || Box::new(Unfinished { parts: Ok(Assembly::new(&self.wire.host)), transaction });
+            let unfinished = earlier.get_or_insert_with(fresh);
+            unfinished.transaction = transaction;
+            if let Ok(assembly) = &mut unfinished.parts
+                && let Err(cause) = assembly.feed(transfer.payload)
             {
-                **parts = Err(dialect::refusal(&refusal));
+                unfinished.parts = Err(refusal(cause));
             }
             if transfer.more {
                 producing.unfinished = earlier;
@@ -110,36 +119,65 @@ impl Links {
         }
 
         producing.has_sent_presettled |= transfer.settled;
-        let arrival = Arrival { link: transfer.link, id: transfer.id, is_settled: transfer.settled };
-        let stored = check(&transfer).and_then(|()| {
-            let message = match earlier.as_deref_mut() {
-                None => Assembled::parse(transfer.payload),
-                Some(parts) => parts.as_mut().map_err(|error| error.clone())?.finish(),
-            };
-            let message = message.map_err(|refusal| dialect::refusal(&refusal))?;
-            let destination = producing.route.destination(message.view(), host, &self.shared.policy)?;
-            self.intake.add(destination, message, arrival, self.now);
-            Ok(())
-        });
-        if let Err(error) = stored {
+        let arrival =
+            Arrival { link: transfer.link, id: transfer.id, is_settled: transfer.settled, transaction };
+        let message = match earlier.as_deref_mut() {
+            _ if transfer.format != 0 => {
+                Err(error(NotImplemented, format!("message format {:#x} is not known", transfer.format)))
+            }
+            None => Assembled::parse(transfer.payload).map_err(refusal),
+            Some(Unfinished { parts: Ok(assembly), .. }) => assembly.finish().map_err(refusal),
+            Some(Unfinished { parts: Err(error), .. }) => Err(error.clone()),
+        };
+        if let Err(error) = message.and_then(|message| self.handle_message(message, arrival)) {
             // What came before it is stored and answered first.
             self.flush_intake();
             self.refuse(arrival, error);
-        } else if self.intake.len() >= Intake::MOST_RUNS {
+        } else if self.intake.is_full() {
             self.flush_intake();
         }
     }
 
+    fn handle_message(&mut self, message: Assembled<'_>, arrival: Arrival) -> Result<(), AmqpError> {
+        let Some(producing) = self.table.producing(arrival.link) else { return Ok(()) };
+        let destination = match &mut producing.route {
+            Route::Fixed(attachment) => attachment.destination(),
+            Route::Relay(last) => relay(last, message.view(), &self.wire.host, &self.shared.policy)?,
+            Route::Coordinator => return self.handle_command(message.view(), arrival),
+        };
+        let envelope = Envelope {
+            now: self.now,
+            confirmed: !arrival.is_settled || arrival.transaction.is_some(),
+            publisher: &self.publisher,
+            not_before: jms::delivery_time(message.view(), self.now),
+        };
+        let Some(id) = arrival.transaction else {
+            return self
+                .intake
+                .add(&self.wire.host, destination, message, &envelope, arrival)
+                .map_err(refusal);
+        };
+        let transaction = self.transactions.get(id)?;
+        transaction.work.push(destination, message, &envelope).map_err(refusal)?;
+        if !arrival.is_settled {
+            self.wire.connection.settle_incoming(arrival.link, arrival.id, &transaction.accepted, true);
+        }
+        Ok(())
+    }
+
     /// A sender that has settled can be told in no other way than by the end of its link.
     pub(super) fn refuse(&mut self, arrival: Arrival, error: AmqpError) {
+        let doomed = arrival.transaction.filter(|id| self.transactions.doom(*id, &error.to_string()));
         if arrival.is_settled {
             tracing::info!(cause = ?error.to_string(), "refused a pre-settled message, and ended its link");
-            self.end_link(arrival.link, error);
-        } else {
-            tracing::debug!(cause = ?error.to_string(), "rejected a message");
-            let state = DeliveryState::Rejected { error: Some(error) };
-            self.wire.connection.settle_incoming(arrival.link, arrival.id, &state, true);
+            return self.end_link(arrival.link, error);
         }
+        tracing::debug!(cause = ?error.to_string(), "rejected a message");
+        let mut state = DeliveryState::Rejected { error: Some(error) };
+        if let Some(id) = doomed {
+            state = id.around(state);
+        }
+        self.wire.connection.settle_incoming(arrival.link, arrival.id, &state, true);
     }
 
     /// While the disk is behind, producers get no more. Credit that they have is honoured.
@@ -156,13 +194,5 @@ impl Links {
                 self.wire.connection.grant_credit(link, CREDIT);
             }
         }
-    }
-}
-
-fn check(transfer: &IncomingTransfer<'_>) -> Result<(), AmqpError> {
-    match (transfer.format, transfer.state) {
-        (_, Some(DeliveryStateRef::Transactional { .. })) => Err(error(UnknownId, "no such transaction")),
-        (0, _) => Ok(()),
-        (format, _) => Err(error(NotImplemented, format!("message format {format:#x} is not known"))),
     }
 }

@@ -1,4 +1,4 @@
-//! The node's connections, and the link names that each container has in use (§2.6.1).
+//! The node's connections, their container ids, and the link names that each container has in use (§2.6.1).
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -31,8 +31,15 @@ struct State {
     last_id: ConnectionId,
     connections: HashMap<ConnectionId, Arc<Mailbox>>,
     links: HashMap<Arc<LinkName>, (ConnectionId, LinkId)>,
+    containers: HashMap<Arc<str>, Container>,
     /// Set once the node is shutting down.
     farewell: Option<AmqpError>,
+}
+
+/// The open connections that have one container id.
+struct Container {
+    connections: usize,
+    is_sole: bool,
 }
 
 impl State {
@@ -60,6 +67,25 @@ impl Registry {
         state.connections.remove(&id);
         if state.connections.is_empty() {
             self.emptied.notify_waiters();
+        }
+    }
+
+    /// False if another connection has the id, and either of the two asked to have it alone.
+    pub(super) fn take_container(&self, id: &Arc<str>, is_sole: bool) -> bool {
+        let mut state = self.state.lock();
+        let container =
+            state.containers.entry(Arc::clone(id)).or_insert(Container { connections: 0, is_sole });
+        let is_free = container.connections == 0 || !(is_sole || container.is_sole);
+        container.connections += usize::from(is_free);
+        is_free
+    }
+
+    pub(super) fn release_container(&self, id: &str) {
+        let mut state = self.state.lock();
+        let Some(container) = state.containers.get_mut(id) else { return };
+        container.connections -= 1;
+        if container.connections == 0 {
+            state.containers.remove(id);
         }
     }
 

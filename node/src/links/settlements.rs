@@ -1,11 +1,14 @@
 //! Consumers' outcomes, gathered so that a run of equal ones is one call into the router.
 
-use amqp10_codec::{DeliveryState, DeliveryStateRef, Role};
-use amqp10_router::Lock;
+use std::collections::HashSet;
+
+use amqp10_codec::{AmqpError, DeliveryState, DeliveryStateRef, Role};
+use amqp10_router::{Lock, Refusal};
 use fe2o3_amqp_types::definitions::AmqpError::ResourceLimitExceeded;
 
 use super::Links;
 use super::outgoing::lock_of;
+use super::transactions::{Provisional, TransactionId};
 use crate::protocol::{DeliveryId, LinkId, error};
 
 /// One frame can annotate a whole range of messages, each of which stores its own copy.
@@ -17,13 +20,16 @@ pub(super) struct Settlements {
     run: Option<(LinkId, Option<DeliveryState>)>,
     locks: Vec<Lock>,
     /// Those that the peer waits for us to settle.
-    awaited: Vec<DeliveryId>,
+    awaited: Vec<(DeliveryId, Lock)>,
     /// What this read's outcomes have added to messages.
     pub(super) edit_bytes: usize,
 }
 
 impl Links {
     pub(super) fn handle_disposition(&mut self, state: Option<DeliveryStateRef<'_>>, settled: bool) {
+        if !settled && matches!(state, Some(DeliveryStateRef::Transactional { outcome: None, .. })) {
+            return;
+        }
         let mut joined = None;
         while let Some(disposed) = self.wire.connection.next_disposed() {
             // Comparing states costs more than comparing links, so it is done once for a range.
@@ -37,7 +43,7 @@ impl Links {
             }
             self.settlements.locks.push(lock_of(disposed.token));
             if !settled {
-                self.settlements.awaited.push(disposed.id);
+                self.settlements.awaited.push((disposed.id, lock_of(disposed.token)));
             }
         }
     }
@@ -46,26 +52,56 @@ impl Links {
         let Some((link, outcome)) = self.settlements.run.take() else { return false };
         let mut locks = std::mem::take(&mut self.settlements.locks);
         let awaited = std::mem::take(&mut self.settlements.awaited);
-        if let Some(consuming) = self.table.consuming(link) {
-            let (verdict, applied) = consuming.terms.verdict(outcome);
-            let written = verdict.edits.size() * locks.len();
-            self.is_producing |= written > 0;
-            self.settlements.edit_bytes += written;
-            if written > 0 && self.settlements.edit_bytes > MOST_EDIT_BYTES {
-                let why = format!(
-                    "these outcomes' annotations add up to over {MOST_EDIT_BYTES} bytes, over all their messages"
-                );
-                self.end_link(link, error(ResourceLimitExceeded, why));
-            } else if consuming.consumer.settle(&locks, &verdict) > 0 && !awaited.is_empty() {
-                let ticket = self.wire.host.flush();
-                for id in awaited.iter() {
-                    self.answers.push(&mut self.wire, ticket, (link, Role::Sender, *id), &applied);
-                }
-            }
+        if let Err(error) = self.apply(link, outcome, &locks, awaited) {
+            self.end_link(link, error);
         }
         locks.clear();
         locks.shrink_to(1024);
         self.settlements.locks = locks;
         true
+    }
+
+    fn apply(
+        &mut self,
+        link: LinkId,
+        state: Option<DeliveryState>,
+        locks: &[Lock],
+        mut awaited: Vec<(DeliveryId, Lock)>,
+    ) -> Result<(), AmqpError> {
+        let Some(consuming) = self.table.consuming(link) else { return Ok(()) };
+        let (transaction, outcome) = match state {
+            Some(DeliveryState::Transactional { txn_id, outcome }) => {
+                (Some(self.transactions.get(TransactionId::parse(&txn_id))?), outcome.map(|outcome| *outcome))
+            }
+            outcome => (None, outcome),
+        };
+        let (verdict, outcome) = consuming.terms.verdict(outcome);
+        let written = verdict.edits.size() * locks.len();
+        self.is_producing |= written > 0;
+        self.settlements.edit_bytes += written;
+        if written > 0 && self.settlements.edit_bytes > MOST_EDIT_BYTES {
+            let why = format!(
+                "these outcomes' annotations add up to over {MOST_EDIT_BYTES} bytes, over all their messages"
+            );
+            transaction.into_iter().for_each(|open| open.work.doom(Refusal::OverLimit(why.clone())));
+            return Err(error(ResourceLimitExceeded, why));
+        }
+        if let Some(open) = transaction {
+            let retired: HashSet<u64> =
+                open.work.retire(&consuming.consumer, locks, verdict).iter().map(|it| it.sequence).collect();
+            // A repeated outcome retires nothing, and so cannot make this list grow.
+            awaited.retain(|(_, lock)| retired.contains(&lock.sequence));
+            open.provisional.extend((!awaited.is_empty()).then_some(Provisional {
+                link,
+                outcome,
+                deliveries: awaited,
+            }));
+        } else if consuming.consumer.settle(locks, &verdict) > 0 && !awaited.is_empty() {
+            let ticket = self.wire.host.flush();
+            for (id, _) in awaited {
+                self.answers.push(&mut self.wire, ticket, (link, Role::Sender, id), &outcome);
+            }
+        }
+        Ok(())
     }
 }

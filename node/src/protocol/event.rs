@@ -29,6 +29,8 @@ pub(crate) enum Event<'a> {
     WindowOpened,
     /// One frame of an incoming delivery.
     Transfer(IncomingTransfer<'a>),
+    /// A transfer of this transaction was dropped, because its link had ended or ends by it.
+    Discarded { txn_id: &'a [u8] },
     /// The peer's word on outgoing deliveries, which `next_disposed` hands out.
     ///
     /// `state` is an outcome, a transactional state, or `None` if they were settled without either.

@@ -74,12 +74,19 @@ impl Connection {
         debug_assert_eq!(session.life, SessionLife::Live);
         session.count_incoming_frame(&mut self.output, self.window_size)?;
         let id = session.link_at(transfer.handle)?;
-        let Some(link) = self.links.get_mut(id).filter(|link| link.ending.is_none()) else { return Ok(None) };
+        let discarded = match transfer.state {
+            Some(DeliveryStateRef::Transactional { txn_id, .. }) => Some(txn_id),
+            _ => None,
+        };
+        let discarded = || Ok(discarded.map(|txn_id| Event::Discarded { txn_id }));
+        let Some(link) = self.links.get_mut(id).filter(|link| link.ending.is_none()) else {
+            return discarded();
+        };
         match link.receive(id, transfer, payload) {
             Ok(transfer) => Ok(Some(Event::Transfer(transfer))),
             Err(violation) => {
                 self.fail_link(id, violation);
-                Ok(None)
+                discarded()
             }
         }
     }

@@ -221,6 +221,12 @@ impl Connection {
         }
     }
 
+    /// Whether neither end has settled a delivery that we sent.
+    pub(crate) fn is_unsettled(&self, link: LinkId, id: DeliveryId) -> bool {
+        let session = self.links.get(link).and_then(|link| self.sessions.get(link.session));
+        session.is_some_and(|session| session.unsettled.find(link, id).is_some())
+    }
+
     /// The next delivery that the last `Disposition` event applies to, oldest first. Those not
     /// taken before the next call of `next_event` are forgotten.
     pub(crate) fn next_disposed(&mut self) -> Option<Disposed> {

@@ -93,23 +93,22 @@ impl Unsettled {
         self.tidy();
     }
 
-    /// Forgets one delivery of `link`, and says whether it was unsettled.
-    pub(super) fn settle(&mut self, link: LinkId, id: DeliveryId) -> bool {
+    /// Where a delivery of `link` is, if it is unsettled.
+    pub(super) fn find(&self, link: LinkId, id: DeliveryId) -> Option<usize> {
         let sequence = self.sequence_of(id);
         let position = self.position_from(sequence);
-        match self.entries.get_mut(position) {
-            Some(entry)
-                if entry.sequence == sequence
-                    && entry.link == link
-                    && entry.progress != Progress::Settled =>
-            {
-                entry.progress = Progress::Settled;
-                self.holes += 1;
-                self.tidy();
-                true
-            }
-            _ => false,
-        }
+        let entry = self.entries.get(position)?;
+        (entry.sequence == sequence && entry.link == link && entry.progress != Progress::Settled)
+            .then_some(position)
+    }
+
+    /// Forgets one delivery of `link`, and says whether it was unsettled.
+    pub(super) fn settle(&mut self, link: LinkId, id: DeliveryId) -> bool {
+        let Some(position) = self.find(link, id) else { return false };
+        self.entries[position].progress = Progress::Settled;
+        self.holes += 1;
+        self.tidy();
+        true
     }
 
     pub(super) fn forget_link(&mut self, link: LinkId) {

@@ -12,12 +12,12 @@ use std::task::Poll;
 use std::time::Instant;
 
 use amqp10_codec::{AmqpError, condition};
-use amqp10_router::{Listener, Options, Refusal, Router, StoreError};
+use amqp10_router::{EntityKind, Listener, Options, QueueSettings, Refusal, Router, Rule, StoreError};
 use tokio::task::{JoinSet, spawn_blocking};
 
 use self::port::Port;
 use crate::admin::{self, Readiness};
-use crate::config::{Config, HostPort, Queue};
+use crate::config::{Config, HostPort, Queue, Subscription, Topic};
 use crate::shared::{DEFAULT_HOST, Shared};
 use crate::transport::accept_connections;
 
@@ -40,7 +40,7 @@ pub(crate) enum StartError {
     Exposed(HostPort),
     #[error("cannot listen for {protocol} on {address}: {cause}")]
     Listen { protocol: &'static str, address: SocketAddr, cause: io::Error },
-    #[error("cannot declare a queue: {0}")]
+    #[error("cannot declare an entity: {0}")]
     Declare(#[from] Refusal),
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -71,7 +71,7 @@ impl Node {
         }
 
         let router = recover(data_dir, config.router).await?;
-        declare(&router, config.queues).await?;
+        declare(&router, config.queues, config.topics).await?;
         let shared = Shared::new(router, config.policy);
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
@@ -115,10 +115,16 @@ async fn recover(data_dir: PathBuf, options: Options) -> Result<Router, StoreErr
 }
 
 /// Returns once the entities are on disk.
-async fn declare(router: &Router, queues: Vec<Queue>) -> Result<(), StartError> {
+async fn declare(router: &Router, queues: Vec<Queue>, topics: Vec<Topic>) -> Result<(), StartError> {
     let host = router.host(DEFAULT_HOST);
     for Queue { name, settings } in queues {
-        host.declare_queue(&name, settings)?;
+        host.declare(EntityKind::Queue, &name, settings)?;
+    }
+    for topic in topics {
+        host.declare(EntityKind::Topic, &topic.name, QueueSettings::default())?;
+        for Subscription { name, filter, settings } in topic.subscriptions {
+            host.declare_subscription(&topic.name, &name, settings, Rule { filter, ..Rule::default() })?;
+        }
     }
     let (ticket, mut listener) = (host.flush(), Listener::default());
     let synced = poll_fn(|context| {
