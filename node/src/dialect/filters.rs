@@ -55,8 +55,10 @@ impl Selection {
             source.filter.insert(key, entry);
         }
         let spec = if specs.len() > 1 { Some(FilterSpec::All(specs)) } else { specs.pop() };
-        let filter =
-            spec.map(Filter::new).transpose().map_err(|cause| error(InvalidField, cause.to_string()))?;
+        let filter = spec
+            .map(Filter::new)
+            .transpose()
+            .map_err(|cause| error(InvalidField, format!("the filter is not valid {cause}")))?;
         Ok(Self { filter, is_no_local })
     }
 
