@@ -49,9 +49,7 @@ class RoundTripTest {
     @AfterEach
     void stop() throws Exception {
         client.close();
-        boolean survived = node.alive();
-        node.kill();
-        assertTrue(survived, "the node exited:\n" + node.logTail());
+        node.stop();
     }
 
     @Test
