@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use amqp10_codec::{Open, Value};
+use amqp10_codec::{AmqpError, Open, Value};
+use amqp10_router::Refusal;
+use fe2o3_amqp_types::definitions::AmqpError::PreconditionFailed;
+use fe2o3_amqp_types::transaction::TransactionError::Rollback;
 
 use super::jms;
+use crate::protocol::error;
 
 /// What a peer's `open` says about it.
 #[derive(Debug, Default)]
@@ -29,6 +33,13 @@ impl Client {
     /// container id and the address, so one program's connections would steal from each other.
     pub(crate) fn has_chosen(&self, link_name: &str) -> bool {
         !self.container.is_empty() && !link_name.starts_with(&*self.container)
+    }
+
+    /// The answer to a commit that failed. Qpid JMS reports the standard's condition as a transaction in
+    /// doubt, and every other one as a `TransactionRolledBackException`.
+    pub(crate) fn rolled_back(&self, cause: &Refusal) -> AmqpError {
+        let description = format!("the transaction was rolled back: {cause}");
+        if self.is_qpid_jms { error(PreconditionFailed, description) } else { error(Rollback, description) }
     }
 }
 

@@ -3,7 +3,6 @@
 use amqp10_codec::{AmqpError, Coordinator, DeliveryState, MessageView, Role, TransactionRequest};
 use amqp10_router::{Lock, Refusal, Ticket};
 use fe2o3_amqp_types::definitions::AmqpError::{DecodeError, IllegalState, NotImplemented};
-use fe2o3_amqp_types::transaction::TransactionError::Rollback;
 
 use super::Links;
 use super::intake::Arrival;
@@ -67,7 +66,7 @@ impl Links {
             }
             Err(cause) => {
                 self.roll_back(open);
-                Err(error(Rollback, format!("the transaction was rolled back: {cause}")))
+                Err(self.client.rolled_back(&cause))
             }
         }
     }
