@@ -31,10 +31,10 @@ class LimitTest extends JmsCheck {
         MessageConsumer consumer = session.createConsumer(in);
         expect(consumer, "work");
         MessageProducer producer = session.createProducer(out);
-        BytesMessage mebibyte = session.createBytesMessage();
-        mebibyte.writeBytes(new byte[1 << 20]);
-        for (int i = 0; i < 33; i++) {
-            producer.send(mebibyte);
+        BytesMessage part = session.createBytesMessage();
+        part.writeBytes(new byte[128 << 10]);
+        for (int i = 0; i < 257; i++) {
+            producer.send(part);
         }
         String why = assertThrows(TransactionRolledBackException.class, session::commit).getMessage();
         assertTrue(why.contains("memory_limit"), why);

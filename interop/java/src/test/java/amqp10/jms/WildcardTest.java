@@ -46,6 +46,8 @@ class WildcardTest extends JmsCheck {
         session.createSharedDurableConsumer(named("prices.#"), name, selector).close();
         publish(session, "prices.cocoa", "prices.tea", "stock.tea");
         expectOnly(session.createSharedDurableConsumer(named("prices.#"), name, selector), "prices.tea");
+        String deadLetters = root + "prices.#/Subscriptions/" + name + "|global/$DeadLetterQueue";
+        expectNothing(session.createConsumer(session.createQueue(deadLetters)));
     }
 
     private Topic named(String name) {
