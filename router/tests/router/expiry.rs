@@ -73,6 +73,6 @@ fn time_to_live_that_is_set_later_expires_the_backlog_unasked() {
     rig.fill(0..500);
     rig.evict();
     let ttl = Some(std::time::Duration::from_millis(1));
-    rig.host.declare_queue(QUEUE, QueueSettings { ttl, ..QueueSettings::default() }).unwrap();
+    rig.declare(QUEUE, QueueSettings { ttl, ..QueueSettings::default() });
     rig.await_counts(QUEUE, |counts| counts.expired == 500);
 }

@@ -1,8 +1,6 @@
 //! Bodies that are stored apart: they last as long as a message needs them, and no longer.
 
-use std::task::Waker;
-
-use amqp10_router::{Assembly, Death, DeathReason, Lifetime, QueueSettings, Verb};
+use amqp10_router::{Death, DeathReason, Lifetime, QueueSettings, Verb};
 
 use crate::harness::{DEAD_LETTERS, Letter, QUEUE, Rig, ids};
 
@@ -34,11 +32,7 @@ fn body_of_a_refused_or_expired_message_is_released() {
 #[test]
 fn unfinished_body_is_released_when_it_is_dropped_or_by_the_next_run() {
     let mut rig = Rig::new();
-    let begin = |rig: &Rig| {
-        let mut assembly = Assembly::new(&rig.host);
-        large(0).encode().chunks(60_000).take(30).for_each(|part| assembly.feed(part).unwrap());
-        assembly
-    };
+    let begin = |rig: &Rig| rig.assemble(large(0).encode().chunks(60_000).take(30));
     drop(begin(&rig));
     assert_eq!(rig.leftovers(), [].into());
     let _interrupted = begin(&rig);
@@ -50,14 +44,12 @@ fn unfinished_body_is_released_when_it_is_dropped_or_by_the_next_run() {
 fn bodies_go_with_a_deleted_queue() {
     for evict in [false, true] {
         let mut rig = Rig::new();
-        let creator = rig.host.attach_temporary(Lifetime::Creator, Waker::noop());
-        rig.publish(creator.destination().name(), [large(0), large(1)]);
+        let creator = rig.temporary(Lifetime::Creator);
+        rig.publish(creator.name(), [large(0), large(1)]);
         if evict {
             rig.evict();
         }
         drop(creator);
-        // Holds that are only on disk are released by the commit after the deletion.
-        rig.evict();
         assert_eq!(rig.leftovers(), [].into());
     }
 }
@@ -65,9 +57,5 @@ fn bodies_go_with_a_deleted_queue() {
 #[test]
 fn part_that_overruns_the_memory_for_unfinished_messages_goes_to_disk() {
     let rig = Rig::new();
-    let mut assembly = Assembly::new(&rig.host);
-    for part in large(0).encode().chunks(500_000) {
-        assert_eq!(assembly.feed(part), Ok(()));
-    }
-    assert!(assembly.finish().is_ok());
+    assert!(rig.assemble(large(0).encode().chunks(500_000)).finish().is_ok());
 }

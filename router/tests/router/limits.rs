@@ -53,7 +53,7 @@ fn lowering_a_limit_trims_the_queue_with_no_consumer() {
     for settings in room_for(10, Overflow::DropOldest) {
         let rig = Rig::with_queue(QueueSettings::default());
         rig.fill(0..1000);
-        rig.host.declare_queue(QUEUE, settings).unwrap();
+        rig.declare(QUEUE, settings);
         rig.await_counts(QUEUE, |counts| counts.dropped == 990);
         assert_eq!(ids(&rig.consumer(QUEUE).drain()), Vec::from_iter(990..1000));
     }

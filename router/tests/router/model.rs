@@ -202,8 +202,8 @@ impl Model {
         let share = self.rng.choice([0.1, 0.5, 1.0]).unwrap();
         let Client { taker, held, skipped } = &mut self.clients[client];
         let (ids, locks): (Vec<_>, Vec<_>) = held.extract_if(.., |_| self.rng.f32() < share).unzip();
-        assert_eq!(taker.consumer.settle(&locks, &verdict), locks.len());
-        assert_eq!(taker.consumer.settle(&locks, &Verb::Complete.into()), 0, "a lock is settled only once");
+        assert_eq!(taker.try_settle(&locks, &verdict), locks.len());
+        assert_eq!(taker.try_settle(&locks, &Verb::Complete.into()), 0, "a lock is settled only once");
         if matches!(verdict.verb, Verb::Skip { .. }) {
             skipped.extend(&ids);
         }
@@ -272,7 +272,7 @@ impl Model {
             self.demand_progress();
             let Client { taker, held, .. } = &mut self.clients[0];
             for (id, lock) in held.drain(..) {
-                assert_eq!(taker.consumer.settle(&[lock], &Verb::Complete.into()), 1);
+                assert_eq!(taker.try_settle(&[lock], &Verb::Complete.into()), 1);
                 self.live.remove(&id);
             }
         }

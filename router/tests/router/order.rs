@@ -91,7 +91,7 @@ fn skipped_message_is_left_for_other_consumers() {
 fn queues_that_share_a_small_cache_all_advance() {
     let mut rig = Rig::new();
     for name in ["one", "two"] {
-        rig.host.declare_queue(name, QueueSettings::default()).unwrap();
+        rig.declare(name, QueueSettings::default());
         rig.publish(name, (0..2000).map(|id| Letter::new(id).size(1000)));
     }
     rig.restart();

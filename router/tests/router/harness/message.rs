@@ -2,22 +2,26 @@
 
 use std::time::Duration;
 
-use amqp10_codec::{Body, Header, Message, Value};
-use amqp10_router::{Assembly, Delivery, Host, Lock, Piece, Publication, Timestamp, dead_letter};
+use amqp10_codec::{Body, Header, Message, Properties, Value};
+use amqp10_router::{Delivery, Host, Lock, Piece, Timestamp, dead_letter};
 
 use super::Signal;
 
-const FRAME_BYTES: usize = 64 << 10;
-
 /// A message to publish.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Letter {
     pub(crate) id: u64,
     pub(crate) size: usize,
     pub(crate) priority: u8,
     pub(crate) confirmed: bool,
+    /// The application property `colour`, for selectors.
+    pub(crate) colour: Option<u8>,
+    pub(crate) group: Option<u8>,
+    pub(super) not_before: Option<Timestamp>,
+    /// The number of the connection that sends it.
+    pub(super) connection: u64,
+    pub(super) age: Duration,
     ttl: Option<u32>,
-    age: Duration,
 }
 
 /// The id, the size, and then noise that the id seeds.
@@ -31,7 +35,7 @@ fn body(id: u64, size: usize) -> Vec<u8> {
 
 impl Letter {
     pub(crate) fn new(id: u64) -> Self {
-        Self { id, size: 16, priority: 4, confirmed: true, ttl: None, age: Duration::ZERO }
+        Self { id, size: 16, priority: 4, confirmed: true, ..Self::default() }
     }
 
     pub(crate) fn size(self, size: usize) -> Self {
@@ -50,6 +54,22 @@ impl Letter {
         Self { ttl: Some(millis), ..self }
     }
 
+    pub(crate) fn colour(self, colour: u64) -> Self {
+        Self { colour: Some(colour.try_into().unwrap()), ..self }
+    }
+
+    pub(crate) fn group(self, group: u64) -> Self {
+        Self { group: Some(group.try_into().unwrap()), ..self }
+    }
+
+    pub(crate) fn not_before(self, time: Timestamp) -> Self {
+        Self { not_before: Some(time), ..self }
+    }
+
+    pub(crate) fn connection(self, connection: u64) -> Self {
+        Self { connection, ..self }
+    }
+
     /// Its time has run out before it is stored.
     pub(crate) fn expired(self) -> Self {
         Self { ttl: Some(1), age: Duration::from_secs(60), ..self }
@@ -58,14 +78,14 @@ impl Letter {
     pub(crate) fn encode(&self) -> Vec<u8> {
         let header =
             Header { priority: self.priority, ttl: self.ttl, first_acquirer: true, ..Header::default() };
-        Message { header, body: Body::data(body(self.id, self.size)), ..Message::default() }.to_vec()
-    }
-
-    pub(crate) fn add_to(&self, publication: &mut Publication, host: &Host) {
-        let mut assembly = Assembly::new(host);
-        self.encode().chunks(FRAME_BYTES).for_each(|part| assembly.feed(part).unwrap());
-        let arrival = Timestamp(Timestamp::now().0 - self.age.as_millis() as u64);
-        publication.push(assembly.finish().unwrap(), self.confirmed, arrival);
+        Message {
+            header,
+            properties: Properties { group_id: self.group.map(|it| it.to_string()), ..Properties::default() },
+            application_properties: self.colour.iter().map(|it| ("colour", i32::from(*it))).collect(),
+            body: Body::data(body(self.id, self.size)),
+            ..Message::default()
+        }
+        .to_vec()
     }
 }
 

@@ -1,22 +1,23 @@
 //! A router in a directory of its own, and blocking stand-ins for the node's links.
+//!
+//! Only the harness calls the router to declare, publish or consume.
 
+mod entities;
 mod message;
+mod sending;
 mod signal;
 mod taker;
 
-use std::collections::BTreeSet;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use amqp10_router::{
-    Address, Counts, Destination, Host, Listener, Options, Publication, QueueSettings, Receipt, Router,
-    Ticket,
-};
+use amqp10_router::{Address, Counts, Host, Lifetime, Listener, Options, QueueSettings, Router, Ticket};
 use tempfile::TempDir;
 
+pub(crate) use self::entities::{Link, Terms};
 pub(crate) use self::message::{Letter, Received, ids, locks};
+pub(crate) use self::sending::Work;
 pub(crate) use self::signal::Signal;
 pub(crate) use self::taker::{Taker, want};
 
@@ -26,6 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 const MEMORY_LIMIT: usize = 2 << 20;
 
 pub(crate) const QUEUE: &str = "orders";
+pub(crate) const TOPIC: &str = "prices";
 pub(crate) const DEAD_LETTERS: &str = "orders/$DeadLetterQueue";
 
 pub(crate) fn open(directory: &Path) -> Result<Router, amqp10_router::StoreError> {
@@ -33,7 +35,7 @@ pub(crate) fn open(directory: &Path) -> Result<Router, amqp10_router::StoreError
 }
 
 pub(crate) struct Rig {
-    pub(crate) host: Host,
+    host: Host,
     router: Router,
     directory: TempDir,
 }
@@ -48,7 +50,7 @@ impl Rig {
     /// With [`QUEUE`] declared.
     pub(crate) fn with_queue(settings: QueueSettings) -> Self {
         let rig = Self::new();
-        rig.host.declare_queue(QUEUE, settings).unwrap();
+        rig.declare(QUEUE, settings);
         rig
     }
 
@@ -69,41 +71,27 @@ impl Rig {
         result
     }
 
-    /// Restarts, and returns the kinds of key on disk beyond those of an empty queue.
+    /// Restarts, and returns the kinds of key on disk beyond those of empty entities.
     pub(crate) fn leftovers(&mut self) -> BTreeSet<char> {
+        self.stored().into_keys().filter(|kind| !"BEQR".contains(*kind)).collect()
+    }
+
+    /// Restarts, and returns the bytes of the values on disk for each kind of key.
+    pub(crate) fn stored(&mut self) -> BTreeMap<char, usize> {
+        // A deleted queue's holds are released by later commits, one queue in each.
+        (0..10).for_each(|_| self.commit());
         self.restart_after(|directory| {
             // Not read-only: RocksDB 11.8 can crash when it so opens a database that tracks its logs.
             let (options, families) = (rocksdb::Options::default(), ["default", "log"]);
             let db = rocksdb::DB::open_cf(&options, directory.join("db"), families).unwrap();
-            (families.iter())
-                .flat_map(|name| db.iterator_cf(db.cf_handle(name).unwrap(), rocksdb::IteratorMode::Start))
-                .map(|entry| char::from(entry.unwrap().0[0]))
-                .filter(|kind| !"BEQ".contains(*kind))
-                .collect()
+            let mut sizes = BTreeMap::new();
+            for family in families.map(|name| db.cf_handle(name).unwrap()) {
+                for (key, value) in db.iterator_cf(family, rocksdb::IteratorMode::Start).map(Result::unwrap) {
+                    *sizes.entry(char::from(key[0])).or_default() += value.len();
+                }
+            }
+            sizes
         })
-    }
-
-    pub(crate) fn destination(&self, path: &str) -> Destination {
-        self.host.resolve(Address::parse(path), None).unwrap()
-    }
-
-    /// One publication, which is not waited for.
-    pub(crate) fn offer(&self, path: &str, letters: impl IntoIterator<Item = Letter>) -> Receipt {
-        let mut publication = Publication::new(&self.host);
-        letters.into_iter().for_each(|letter| letter.add_to(&mut publication, &self.host));
-        self.destination(path).publish(publication)
-    }
-
-    /// One publication, all of which must be accepted.
-    pub(crate) fn publish(&self, path: &str, letters: impl IntoIterator<Item = Letter>) {
-        let receipt = self.offer(path, letters);
-        assert_eq!(receipt.refused, []);
-        self.wait_for(receipt.ticket);
-    }
-
-    /// Publishes messages of 1,000 bytes to [`QUEUE`].
-    pub(crate) fn fill(&self, ids: Range<u64>) {
-        self.publish(QUEUE, ids.map(|id| Letter::new(id).size(1000)));
     }
 
     pub(crate) fn wait_for(&self, ticket: Ticket) {
@@ -113,24 +101,17 @@ impl Rig {
         }
     }
 
-    pub(crate) fn sync(&self) {
+    /// Waits for a commit that starts after this call.
+    fn commit(&self) {
+        drop(self.temporary(Lifetime::Creator));
         self.wait_for(self.host.flush());
     }
 
     /// Overruns the cache for two commits, which evicts every chunk that is stored.
     pub(crate) fn evict(&self) {
-        let mut ballast = Publication::new(&self.host);
-        (0..10).for_each(|id| Letter::new(id).size(60_000).add_to(&mut ballast, &self.host));
-        for _ in 0..2 {
-            drop(self.host.attach_temporary(amqp10_router::Lifetime::Creator, Waker::noop()));
-            self.sync();
-        }
-    }
-
-    pub(crate) fn consumer(&self, path: &str) -> Taker {
-        let signal = Signal::new();
-        let attachment = self.host.attach(Address::parse(path), None, &signal.waker()).unwrap();
-        Taker::new(&self.host, attachment, signal)
+        let queue = self.temporary(Lifetime::Creator);
+        let _ballast = self.prepare(queue.destination(), (0..10).map(|id| Letter::new(id).size(60_000)));
+        (0..2).for_each(|_| self.commit());
     }
 
     /// A queue's counts, which must add up.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use amqp10_router::{Attachment, Consumer, Departure, Host, Supply, Verb, Want};
+use amqp10_router::{Attachment, Consumer, Departure, Host, Lock, Reading, Refusal, Supply, Verb, Verdict, Want};
 
 use super::{PATIENCE, Received, Signal, locks};
 
@@ -12,15 +12,15 @@ pub(crate) fn want(credit: u32) -> Want {
 }
 
 pub(crate) struct Taker {
-    pub(crate) consumer: Consumer,
+    pub(super) consumer: Consumer,
     host: Host,
     signal: Arc<Signal>,
     is_waiting: bool,
 }
 
 impl Taker {
-    pub(crate) fn new(host: &Host, attachment: Attachment, signal: Arc<Signal>) -> Self {
-        let consumer = attachment.consume(signal.waker()).unwrap();
+    pub(super) fn new(host: &Host, attachment: Attachment, reading: Reading, signal: Arc<Signal>) -> Self {
+        let consumer = attachment.consume(reading, signal.waker()).unwrap();
         Self { consumer, host: host.clone(), signal, is_waiting: false }
     }
 
@@ -63,7 +63,7 @@ impl Taker {
         received
     }
 
-    /// A new grant of credit, which is a reason to ask unwoken. Takes until nothing is loading.
+    /// A new grant of credit, which is a reason to ask unwoken. Takes until it is met or nothing is left.
     #[track_caller]
     pub(crate) fn grant(&mut self, mut want: Want) -> Vec<Received> {
         let (mut received, deadline) = (Vec::new(), Instant::now() + PATIENCE);
@@ -74,7 +74,7 @@ impl Taker {
             want.credit -= some.len() as u32;
             want.messages -= some.len() as u32;
             received.extend(some);
-            if supply != Supply::Loading {
+            if supply == Supply::Empty || supply == Supply::Satisfied && want.messages == 0 {
                 return received;
             }
         }
@@ -87,7 +87,27 @@ impl Taker {
 
     #[track_caller]
     pub(crate) fn settle(&self, received: &[Received], verb: Verb) {
-        assert_eq!(self.consumer.settle(&locks(received), &verb.into()), received.len());
+        assert_eq!(self.try_settle(&locks(received), &verb.into()), received.len());
+    }
+
+    /// Returns how many of the locks still held.
+    pub(crate) fn try_settle(&self, locks: &[Lock], verdict: &Verdict) -> usize {
+        self.consumer.settle(locks, verdict)
+    }
+
+    /// Gives back the end of its last take, as a link does that has no room to send it.
+    pub(crate) fn restore(&mut self, received: &[Received]) {
+        self.consumer.restore(&locks(received));
+    }
+
+    /// The path of its queue.
+    pub(crate) fn path(&self) -> String {
+        self.consumer.source().name().to_owned()
+    }
+
+    /// Deletes its queue.
+    pub(crate) fn unsubscribe(&self) -> Result<(), Refusal> {
+        self.consumer.attachment().delete().map(drop)
     }
 
     pub(crate) fn leave(self, departure: Departure) {
