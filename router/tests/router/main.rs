@@ -1,8 +1,11 @@
 //! The router through its public interface, on a real data directory.
 #![cfg(test)]
 
+mod browsing;
+mod delays;
 mod directory;
 mod expiry;
+mod groups;
 mod harness;
 mod large;
 mod lifetimes;
@@ -10,3 +13,7 @@ mod limits;
 mod model;
 mod order;
 mod retries;
+mod selectors;
+mod subscriptions;
+mod topics;
+mod transactions;

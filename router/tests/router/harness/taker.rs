@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use amqp10_router::{Attachment, Consumer, Departure, Host, Lock, Reading, Refusal, Supply, Verb, Verdict, Want};
+use amqp10_router::{
+    Attachment, Consumer, Departure, Host, Lock, Reading, Refusal, Supply, Verb, Verdict, Want,
+};
 
 use super::{PATIENCE, Received, Signal, locks};
 
