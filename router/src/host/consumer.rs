@@ -56,7 +56,7 @@ impl Attachment {
             } else {
                 Method::Locking(Sieve::default())
             };
-            (queue.join(waker.clone()), method)
+            (queue.join(waker.clone(), reading.is_browsing), method)
         });
         let (id, method) = joined.ok_or_else(|| Refusal::Deleted(source.name().to_owned()))?;
         Ok(Consumer {

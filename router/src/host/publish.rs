@@ -67,7 +67,7 @@ impl State {
         packer.finish().into_iter().map(Parcel::from).collect()
     }
 
-    fn is_durable(&self, id: EntityId) -> bool {
+    pub(super) fn is_durable(&self, id: EntityId) -> bool {
         self.entities.get(&id).is_some_and(|entity| entity.definition.lifetime == Lifetime::Durable)
     }
 

@@ -60,8 +60,14 @@ impl Host {
             match (state.claims.get(&*name).copied(), parent.subscriptions.contains_key(&*name)) {
                 (Some(id), _) => {
                     let (old_topic, sharing) = state.claim_of(id);
-                    if sharing != claim.sharing {
-                        let kind = if sharing == Sharing::Shared { "shared" } else { "not shared" };
+                    let is_durable = state.is_durable(id);
+                    if (sharing, is_durable) != (claim.sharing, claim.is_durable) {
+                        let kind = match sharing {
+                            _ if sharing == claim.sharing && is_durable => "durable",
+                            _ if sharing == claim.sharing => "not durable",
+                            Sharing::Shared => "shared",
+                            Sharing::Exclusive => "not shared",
+                        };
                         return Err(Refusal::NotAllowed(format!(
                             "the subscription '{name}' exists, and is {kind}"
                         )));
@@ -74,6 +80,10 @@ impl Host {
                         return Ok(self.link(state, id, None, waker));
                     }
                     state.delete(id);
+                    // A wildcard that the caller holds no link to goes with its last subscription.
+                    if topic.is_deleted() {
+                        return Err(Refusal::Deleted(topic.name().into()));
+                    }
                 }
                 (None, true) => {
                     return Err(Refusal::NotAllowed(format!(
@@ -103,7 +113,8 @@ impl Host {
         waker: &Waker,
     ) -> Result<(Attachment, Destination, Claim), Refusal> {
         self.operate(|state| {
-            let id = *state.claims.get(name).ok_or_else(|| Refusal::NotFound(shortened(name)))?;
+            let id = state.claims.get(name).copied().filter(|id| state.is_durable(*id));
+            let id = id.ok_or_else(|| Refusal::NotFound(shortened(name)))?;
             let (topic, sharing) = state.claim_of(id);
             if sharing == Sharing::Exclusive {
                 state.check_unused(id, 0)?;

@@ -133,9 +133,11 @@ impl Transaction {
             }
             // Sends first: a settlement may empty a temporary queue, and so delete it.
             state.store(&sealed, true);
-            state.open.add_bytes(self.retired_bytes);
-            for Retirement { queue, locks, verdict, .. } in self.retirements.drain(..) {
-                state.with_queue(queue, |queue, effects| queue.discharge(&locks, &verdict, effects));
+            state.open.add_bytes(std::mem::take(&mut self.retired_bytes));
+            self.charge.set(0);
+            for Retirement { queue, consumer, locks, verdict } in self.retirements.drain(..) {
+                state
+                    .with_queue(queue, |queue, effects| queue.discharge(&locks, consumer, &verdict, effects));
             }
             Ok(state.ticket())
         });
@@ -153,9 +155,10 @@ impl Transaction {
 
     fn return_messages(&mut self) {
         self.host.operate(|state| {
-            for Retirement { queue, locks, .. } in self.retirements.drain(..) {
-                state
-                    .with_queue(queue, |queue, effects| queue.discharge(&locks, &Verb::Fail.into(), effects));
+            for Retirement { queue, consumer, locks, .. } in self.retirements.drain(..) {
+                state.with_queue(queue, |queue, effects| {
+                    queue.discharge(&locks, consumer, &Verb::Fail.into(), effects)
+                });
             }
         });
     }

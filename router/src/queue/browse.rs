@@ -59,6 +59,12 @@ impl Queue {
             };
             let Some(segment) = self.segments.holding(run.start).filter(|segment| segment.chunk.is_some())
             else {
+                let gap = &mut self.line.readers.get_mut(&browser)?.gap;
+                if gap.0 == pass && gap.1.contains(&run.start) {
+                    cursor.next = gap.1.end;
+                    continue;
+                }
+                *gap = (pass, run.start..run.start);
                 self.request_span(run, pass.unwrap_or(self.settings.plain_lane()));
                 return Some(self.await_commit(browser, Supply::Loading));
             };

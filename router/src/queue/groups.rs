@@ -2,15 +2,18 @@
 //!
 //! Invariant: while any message of a group is locked, no other consumer gets one of that group.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::line::ConsumerId;
 
 /// Beyond this many groups that hold no message, all such groups are forgotten, and may move.
 const MOST_IDLE: usize = 65_536;
 
+/// Beyond this many messages that were taken out of their groups, the oldest may rejoin theirs.
+const MOST_STRAYS: usize = 65_536;
+
 /// The hash of a message that is in no group.
-pub(super) const UNGROUPED: u32 = 0;
+const UNGROUPED: u32 = 0;
 
 #[derive(Debug)]
 struct Owner {
@@ -23,10 +26,29 @@ struct Owner {
 pub(super) struct Groups {
     owners: HashMap<u32, Owner>,
     busy: usize,
+    /// Kept here, since a slot that is read back from disk has its group again.
+    strays: BTreeSet<u64>,
     pub(super) has_freed: bool,
 }
 
 impl Groups {
+    /// The group that a message counts as being in, given the one that it was sent with.
+    pub(super) fn of(&self, sequence: u64, group: u32) -> u32 {
+        if group == UNGROUPED || self.strays.contains(&sequence) { UNGROUPED } else { group }
+    }
+
+    /// Takes out a message that its group's consumer has skipped: no other could have it otherwise.
+    pub(super) fn exempt(&mut self, sequence: u64, group: u32) {
+        if group != UNGROUPED && self.strays.insert(sequence) && self.strays.len() > MOST_STRAYS {
+            self.strays.pop_first();
+        }
+    }
+
+    /// The message has left the queue.
+    pub(super) fn forget(&mut self, sequence: u64) {
+        self.strays.remove(&sequence);
+    }
+
     pub(super) fn admits(&self, group: u32, consumer: ConsumerId) -> bool {
         group == UNGROUPED || self.owners.get(&group).is_none_or(|owner| owner.consumer == consumer)
     }

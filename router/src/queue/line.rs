@@ -57,11 +57,16 @@ pub(super) struct Reader {
     /// Holds every message that it has locked.
     pub(super) held_span: Range<u64>,
     pub(super) trial: Trial,
+    /// It only looks, so it puts no message in doubt.
+    pub(super) is_browsing: bool,
     /// It was given no more because of what it holds, and is woken when it settles something.
     pub(super) is_held_back: bool,
     skipped: BTreeSet<u64>,
     /// For each lane in which it has passed over a message: what it has yet to look at.
     unseen: Vec<(u8, Places)>,
+    /// For a browser: a priority or any, and what loads have found empty from where it last waited.
+    /// The ledger's ranges are bounded, and may not be able to record that.
+    pub(super) gap: (Option<u8>, Range<u64>),
 }
 
 impl Reader {
@@ -127,7 +132,7 @@ pub(super) struct Line {
 }
 
 impl Line {
-    pub(super) fn join(&mut self, waker: Waker) -> ConsumerId {
+    pub(super) fn join(&mut self, waker: Waker, is_browsing: bool) -> ConsumerId {
         // Ends, since far fewer consumers fit in memory than there are ids.
         let id = loop {
             self.last_id = self.last_id.checked_add(1).unwrap_or(1);
@@ -143,9 +148,11 @@ impl Line {
             held: 0,
             held_span: 0..0,
             trial: Trial::None,
+            is_browsing,
             is_held_back: false,
             skipped: BTreeSet::new(),
             unseen: Vec::new(),
+            gap: (None, 0..0),
         };
         self.readers.insert(id, reader);
         id
@@ -244,9 +251,13 @@ impl Line {
 
     /// Nothing lies in `span`, in one lane or in any.
     pub(super) fn forget(&mut self, priority: Option<u8>, span: &Range<u64>) {
-        for (lane, unseen) in self.readers.values_mut().flat_map(|reader| &mut reader.unseen) {
-            if priority.is_none_or(|priority| priority == *lane) {
+        let applies = |lane: Option<u8>| priority.is_none() || priority == lane;
+        for Reader { unseen, gap: (pass, gap), .. } in self.readers.values_mut() {
+            for (_, unseen) in unseen.iter_mut().filter(|(lane, _)| applies(Some(*lane))) {
                 unseen.remove(span.clone());
+            }
+            if applies(*pass) && span.contains(&gap.end) {
+                gap.end = span.end;
             }
         }
     }

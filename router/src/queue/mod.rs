@@ -68,6 +68,8 @@ pub(crate) struct Queue {
     loads: Loads,
     /// Consumers see the messages before this one.
     visible_end: u64,
+    /// How many ready messages were added after it, not counting those of the commit under way.
+    hidden: u64,
     /// The disk has the messages before this one.
     stored_end: u64,
     syncing: persist::Syncing,
@@ -99,6 +101,7 @@ impl Queue {
             groups: Groups::default(),
             loads: Loads::default(),
             visible_end: 1,
+            hidden: 0,
             stored_end: 1,
             syncing: persist::Syncing::default(),
             next_alarm: None,
@@ -160,6 +163,7 @@ impl Queue {
                     first_due = earliest(first_due, Some(due));
                 }
             }
+            let ready_before = self.ledger.ready();
             self.ledger.admit(&mut segment);
             first_due.into_iter().for_each(|due| self.ledger.set_alarm(&mut segment, due));
             // A large body is read from disk, so it has to be there first.
@@ -167,6 +171,7 @@ impl Queue {
             if segment.volatile {
                 self.visible_end = segment.span().end;
             } else {
+                self.hidden += self.ledger.ready() - ready_before;
                 effects.urgent = true;
             }
             if segment.mortal
@@ -181,14 +186,13 @@ impl Queue {
         self.allot(effects);
     }
 
-    pub(crate) fn join(&mut self, waker: Waker) -> ConsumerId {
-        self.line.join(waker)
+    pub(crate) fn join(&mut self, waker: Waker, is_browsing: bool) -> ConsumerId {
+        self.line.join(waker, is_browsing)
     }
 
     /// About how many messages consumers could take now.
     fn available(&self) -> u64 {
-        let unsynced = self.ledger.next_sequence() - self.visible_end;
-        self.ledger.ready().saturating_sub(unsynced)
+        self.ledger.ready().saturating_sub(self.hidden + self.syncing.hidden)
     }
 
     fn allot(&mut self, effects: &mut Effects) {

@@ -14,6 +14,8 @@ use crate::{StoreError, Timestamp};
 #[derive(Debug, Default)]
 pub(super) struct Syncing {
     end: u64,
+    /// How many ready messages it lets consumers see.
+    pub(super) hidden: u64,
     segments: Vec<u64>,
     first_alarm: Option<AlarmKey>,
 }
@@ -29,6 +31,7 @@ impl Queue {
         self.collect_segments(batch);
         self.ledger.dirty = false;
         self.syncing.end = self.ledger.next_sequence();
+        self.syncing.hidden = std::mem::take(&mut self.hidden);
         let oldest = self.ledger.live.first().unwrap_or(self.syncing.end);
         for lane in &mut self.ledger.lanes {
             lane.suspect.remove(0..oldest);
@@ -57,7 +60,7 @@ impl Queue {
     }
 
     pub(crate) fn committed(&mut self, effects: &mut Effects) {
-        let Syncing { end, segments, first_alarm } = std::mem::take(&mut self.syncing);
+        let Syncing { end, segments, first_alarm, .. } = std::mem::take(&mut self.syncing);
         let first_new = std::mem::replace(&mut self.stored_end, end);
         self.visible_end = self.visible_end.max(end);
         self.next_alarm = earliest(self.next_alarm, first_alarm);

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::groups::UNGROUPED;
 use super::line::ConsumerId;
 use super::segment::State;
 use super::{Death, DeathReason, Effects, Queue};
@@ -112,18 +111,34 @@ impl Queue {
 
     /// Undoes `enlist`.
     pub(crate) fn hand_back(&mut self, locks: &[Lock], consumer: ConsumerId) {
+        self.reassign(locks, consumer, |lock| lock);
+    }
+
+    /// Has a consumer, if it is still there, hold enlisted locks under the name that `rename` gives.
+    fn reassign(&mut self, locks: &[Lock], consumer: ConsumerId, rename: fn(Lock) -> Lock) {
         let Some(reader) = self.line.readers.get_mut(&consumer) else { return };
         for lock in locks {
-            if let Some(slot) = self.segments.locked_by(lock.enlisted()) {
-                (slot.holder, slot.serial) = (consumer, lock.serial);
+            if let Some(slot) = self.segments.locked_by(lock.enlisted()).filter(|it| it.holder != consumer) {
+                (slot.holder, slot.serial) = (consumer, rename(*lock).serial);
                 reader.hold(lock.sequence);
             }
         }
     }
 
-    /// Settles enlisted locks.
-    pub(crate) fn discharge(&mut self, locks: &[Lock], verdict: &Verdict, effects: &mut Effects) {
+    /// Settles the locks that were enlisted from `consumer`.
+    pub(crate) fn discharge(
+        &mut self,
+        locks: &[Lock],
+        consumer: ConsumerId,
+        verdict: &Verdict,
+        effects: &mut Effects,
+    ) {
+        if matches!(verdict.verb, Verb::Skip { .. }) {
+            // A skip is its holder's.
+            self.reassign(locks, consumer, Lock::enlisted);
+        }
         self.settle(&locks.iter().map(|lock| lock.enlisted()).collect::<Vec<_>>(), verdict, effects);
+        self.retract_reach();
     }
 
     fn settle_one(&mut self, lock: Lock, verdict: &Verdict, blame: Blame, effects: &mut Effects) -> bool {
@@ -138,12 +153,12 @@ impl Queue {
             reader.let_go(sequence, &mut effects.wakers);
             if matches!(verdict.verb, Verb::Skip { .. }) {
                 reader.skip(sequence);
-                // Its group stays with this consumer, so no other could have it otherwise.
-                segment.slot(sequence).group = UNGROUPED;
+                self.groups.exempt(sequence, slot.group);
             }
         }
         self.groups.let_go(slot.group);
         if verdict.verb == Verb::Complete {
+            self.groups.forget(sequence);
             ledger.counts.consumed += 1;
             ledger.shift(segment, sequence, State::Settled);
             return true;
@@ -189,9 +204,7 @@ impl Queue {
             self.settle_one(lock, &Verb::Release.into(), blame, effects);
         }
         self.groups.leave(consumer);
-        if self.line.readers.is_empty() && self.ledger.counts.locked == 0 {
-            self.retract_reach();
-        }
+        self.retract_reach();
         self.enforce_length(effects);
         self.allot(effects);
     }
@@ -209,8 +222,11 @@ impl Queue {
             .collect()
     }
 
-    /// Nothing is out with a consumer, so a crash from here on puts no message in doubt.
+    /// Once no consumer is left and nothing is locked, a crash puts no message in doubt.
     fn retract_reach(&mut self) {
+        if self.ledger.counts.locked > 0 || self.line.readers.values().any(|reader| !reader.is_browsing) {
+            return;
+        }
         self.lookahead = 0;
         for lane in self.ledger.lanes.iter_mut().filter(|lane| lane.reach != lane.suspect) {
             for reach in [&mut lane.reach, &mut lane.reach_syncing, &mut lane.reach_stored] {

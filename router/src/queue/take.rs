@@ -223,10 +223,12 @@ impl Queue {
                 sequence += 1;
                 continue;
             }
-            let verdict = turn.sieve.as_ref().map_or(Some(true), |sieve| sieve.verdict(sequence));
-            if verdict == Some(false)
-                || reader.has_skipped(sequence)
-                || !groups.admits(slot.group, turn.consumer)
+            let group = groups.of(sequence, slot.group);
+            let verdict = turn
+                .sieve
+                .as_ref()
+                .map_or(Some(true), |sieve| sieve.verdict(sequence, segment.note(sequence)));
+            if verdict == Some(false) || reader.has_skipped(sequence) || !groups.admits(group, turn.consumer)
             {
                 first_refused.get_or_insert(sequence);
                 sequence += 1;
@@ -277,9 +279,9 @@ impl Queue {
             turn.taken.push(Delivery { lock, ..delivery });
             ledger.shift(segment, sequence, State::Locked);
             let locked = segment.slot(sequence);
-            (locked.holder, locked.serial) = (turn.consumer, lock.serial);
+            (locked.holder, locked.serial, locked.group) = (turn.consumer, lock.serial, group);
             reader.hold(sequence);
-            groups.hold(slot.group, turn.consumer);
+            groups.hold(group, turn.consumer);
             turn.want.count(slot.size);
             turn.share -= 1;
             turn.quota = turn.quota.saturating_sub(1);
