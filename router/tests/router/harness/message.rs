@@ -75,6 +75,10 @@ impl Letter {
         Self { ttl: Some(1), age: Duration::from_secs(60), ..self }
     }
 
+    pub(crate) fn has_expired(&self) -> bool {
+        !self.age.is_zero()
+    }
+
     pub(crate) fn encode(&self) -> Vec<u8> {
         let header =
             Header { priority: self.priority, ttl: self.ttl, first_acquirer: true, ..Header::default() };
