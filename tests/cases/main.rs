@@ -11,3 +11,5 @@ mod shutdown;
 mod start_up;
 #[cfg(target_os = "linux")]
 mod sync;
+#[cfg(target_os = "linux")]
+mod sync_topics;

@@ -1,11 +1,13 @@
 //! A load generator that costs far less than any broker it drives, on loopback only.
 //!
 //! It prints one line of JSON, and fails if a message is refused, lost, repeated, reordered or
-//! damaged. `--address` and `--pid`, the broker's, are required. `--only send` and
-//! `--only receive` run one side; the other flags are the fields of `Plan`.
+//! damaged, or comes before its time. `--address` and `--pid`, the broker's, are required.
+//! `--only send` and `--only receive` run one side; the other flags are the fields of `Plan`.
 
+mod delay;
 mod wire;
 
+use delay::Delay;
 use std::collections::HashMap;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
@@ -13,6 +15,8 @@ use wire::{ACCEPTED, DISPOSITION, Field::*, Link, TRANSFER};
 
 /// The body ends with producer, sequence number and due time.
 const STAMP: usize = 16;
+/// The bytes of the header section.
+const HEADER: usize = 7;
 
 struct Plan {
     port: u16,
@@ -28,18 +32,25 @@ struct Plan {
     rate: u32,
     /// Not durable, and settled when sent.
     transient: bool,
+    /// `--not-before` and `--scatter`.
+    delay: Option<Delay>,
     epoch: Instant,
 }
 
-/// Header, message id, two application properties and an incompressible data section.
-fn template(plan: &Plan) -> Vec<u8> {
+/// Header, message id, two application properties and an incompressible data section. Also
+/// returns where the id is.
+fn template(plan: &Plan) -> (Vec<u8>, usize) {
     let mut message = vec![0, 0x53, 0x70, 0xc0, 2, 1, if plan.transient { 0x42 } else { 0x41 }];
+    if plan.delay.is_some() {
+        message.extend(delay::ANNOTATIONS);
+    }
     message.extend(b"\x00\x53\x73\xc0\x0a\x01\x80\0\0\0\0\0\0\0\0");
+    let id_at = message.len() - 8;
     message.extend(b"\x00\x53\x74\xc1\x1c\x04\xa1\x06tenant\xa1\x02eu\xa1\x04kind\xa1\x07created");
     message.extend(b"\x00\x53\x75\xb0");
     message.extend((plan.size as u32).to_be_bytes());
     message.resize(message.len() + plan.size, 0);
-    message
+    (message, id_at)
 }
 
 fn noise(producer: u32, sequence: u32) -> impl Iterator<Item = [u8; 8]> {
@@ -51,8 +62,7 @@ fn noise(producer: u32, sequence: u32) -> impl Iterator<Item = [u8; 8]> {
 }
 
 fn produce(plan: &Plan, link: &mut Link, producer: u32) {
-    const ID_AT: usize = 14;
-    let mut message = template(plan);
+    let (mut message, id_at) = template(plan);
     let (body, stamp) = (message.len() - plan.size, message.len() - STAMP);
     let room = link.peer_max_frame - 64;
     let frames = message.len().div_ceil(room) as i32;
@@ -80,7 +90,10 @@ fn produce(plan: &Plan, link: &mut Link, producer: u32) {
                 word.copy_from_slice(&bytes);
             }
             let id = ((producer as u64) << 32 | sent as u64).to_be_bytes();
-            message[ID_AT..ID_AT + 8].copy_from_slice(&id);
+            message[id_at..id_at + 8].copy_from_slice(&id);
+            if let Some(delay) = &plan.delay {
+                delay.stamp(&mut message[HEADER..], sent);
+            }
             message[stamp..stamp + 8].copy_from_slice(&id);
             message[stamp + 8..].copy_from_slice(&(due.as_nanos() as u64).to_be_bytes());
             for (index, part) in message.chunks(room).enumerate() {
@@ -104,10 +117,11 @@ fn produce(plan: &Plan, link: &mut Link, producer: u32) {
     }
 }
 
-/// Returns the latencies in nanoseconds, if the producers are paced.
+/// Returns the latencies in nanoseconds, if the producers are paced or the messages delayed.
 fn consume(plan: &Plan, link: &mut Link, total: u32) -> Vec<u64> {
     const CREDIT: u32 = 2000;
     let mut next = vec![0u32; plan.producers as usize];
+    let mut arrived = vec![false; if plan.delay.is_some() { (plan.producers * plan.count) as usize } else { 0 }];
     let (mut latencies, mut partial) = (Vec::new(), Vec::new());
     let (mut received, mut granted_at, mut delivery) = (0, 0, 0);
     link.grant(CREDIT);
@@ -128,11 +142,17 @@ fn consume(plan: &Plan, link: &mut Link, total: u32) -> Vec<u64> {
             let (body, stamp) = message[message.len() - plan.size..].split_at(plan.size - STAMP);
             let stamp = u128::from_be_bytes(stamp.try_into().expect("a whole stamp"));
             let (producer, sequence) = ((stamp >> 96) as u32, (stamp >> 64) as u32);
-            assert_eq!(sequence, next[producer as usize], "lost, repeated or reordered");
+            if let Some(delay) = &plan.delay {
+                let seen = &mut arrived[(producer * plan.count + sequence) as usize];
+                assert!(!std::mem::replace(seen, true), "repeated");
+                latencies.push(delay.lateness(sequence).expect("delivered early").as_nanos() as u64);
+            } else {
+                assert_eq!(sequence, next[producer as usize], "lost, repeated or reordered");
+            }
             let whole = body.chunks_exact(8).zip(noise(producer, sequence)).all(|(a, b)| a == b);
             assert!(whole, "damaged body");
             next[producer as usize] += 1;
-            if plan.rate > 0 {
+            if plan.rate > 0 && plan.delay.is_none() {
                 latencies.push(plan.epoch.elapsed().as_nanos() as u64 - stamp as u64);
             }
             partial.clear();
@@ -177,6 +197,10 @@ fn main() {
         window: number("--window", 1000),
         rate: number("--rate", 0),
         transient: number("--transient", 0) == 1,
+        delay: flags.get("--not-before").map(|time| Delay {
+            not_before: time.parse().expect("--not-before"),
+            scatter: number("--scatter", 0).into(),
+        }),
         epoch: Instant::now(),
     };
     let only = flags.get("--only").copied();
@@ -223,11 +247,12 @@ fn main() {
         |share: f64| latencies.get((latencies.len() as f64 * share) as usize).map_or(0, |ns| ns / 1000);
     let each = 1e6 / total as f64;
     println!(
-        r#"{{"rate": {:.0}, "cpu_us": {:.3}, "load_cpu_us": {:.3}, "p50_us": {}, "p99_us": {}}}"#,
+        r#"{{"rate": {:.0}, "cpu_us": {:.3}, "load_cpu_us": {:.3}, "p50_us": {}, "p99_us": {}, "max_us": {}}}"#,
         total as f64 / seconds,
         cpu * each,
         own_cpu * each,
         micros(0.5),
         micros(0.99),
+        latencies.last().map_or(0, |ns| ns / 1000),
     );
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use amqp10_router::{Overflow, QueueSettings};
+use amqp10_router::{Filter, Overflow, QueueSettings};
 
 use super::*;
 
@@ -69,7 +69,8 @@ fn every_key_reaches_its_setting() {
 #[test]
 fn example_in_the_manual_is_valid() {
     let (_, rest) = include_str!("../../../docs/configuration.md").split_once("```toml").unwrap();
-    assert_eq!(load(rest.split_once("```").unwrap().0).unwrap().queues.len(), 2);
+    let config = load(rest.split_once("```").unwrap().0).unwrap();
+    assert_eq!((config.queues.len(), config.topics.len()), (2, 1));
 }
 
 #[test]
@@ -148,4 +149,50 @@ fn other_encodings_are_refused_instead_of_guessed() {
     assert_refused(b"[[queue]]\nname = 'gr\xfc\xdfe'", 2, "save the file as UTF-8");
     assert_refused(b"\xff\xfe\n\x00#", 2, "save the file as UTF-8");
     assert_refused(b"\xff\xfe\x00\x00#\x00\x00\x00", 1, "save the file as UTF-8");
+}
+
+#[test]
+fn subscriptions_are_read_inline_or_as_tables() {
+    let inline = r#"subscription = [{ name = "eu", selector = "region = 'eu'", max_length = 5 }, { name = "all" }]"#;
+    let tables = r#"
+        [[topic.subscription]]
+        name = "eu"
+        selector = "region = 'eu'"
+        max_length = 5
+
+        [[topic.subscription]]
+        name = "all"
+        "#;
+    for spelling in [inline, tables] {
+        let config = load(format!("[[queue]]\nname = 'events'\n[[topic]]\nname = 'events'\n{spelling}")).unwrap();
+        let subscriptions = vec![
+            Subscription {
+                name: "eu".into(),
+                filter: Some(Filter::selector("region = 'eu'").unwrap()),
+                settings: QueueSettings { max_length: Some(5), ..QueueSettings::default() },
+            },
+            Subscription { name: "all".into(), filter: None, settings: QueueSettings::default() },
+        ];
+        assert_eq!(config.topics, [Topic { name: "events".into(), subscriptions }]);
+    }
+}
+
+#[test]
+fn mistakes_in_a_topic_are_named() {
+    for (rest, line, words) in [
+        ("[[topic]]\nname = 't'", 4, "the topic \"t\" is declared twice"),
+        ("[[topic]]", 3, "this [[topic]] has no `name`"),
+        ("[[topic]]\nname = 'a/Subscriptions/b'", 4, "reserved"),
+        ("subscriptions = []", 3, "did you mean `subscription`?"),
+        ("max_length = 5", 3, "unknown key `max_length` in [[topic]]"),
+        ("subscription = ['a']", 3, "expected tables"),
+        ("subscription = [{ name = 'a' }, { name = 'a' }]", 3, "the subscription \"a\" is declared twice"),
+        ("subscription = [{ selector = 'a' }]", 3, "has no `name`"),
+        ("subscription = [{ name = 'a', selecter = 'a' }]", 3, "did you mean `selector`?"),
+        ("subscription = [{ name = 'a', selector = 1 }]", 3, "a string"),
+        ("[[topic.subscription]]\nname = 'a'\nselector = 'a = = 1'", 5, "position 5"),
+        ("[[topic.subscription]]\nname = 'a'\nttl = 60", 5, "with its unit"),
+    ] {
+        assert_refused(format!("[[topic]]\nname = 't'\n{rest}"), line, words);
+    }
 }
