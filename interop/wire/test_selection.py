@@ -3,6 +3,7 @@
 import time
 
 import pytest
+
 from features import (
     SELECTOR_CODE,
     SELECTOR_NAME,
@@ -62,7 +63,11 @@ def test_a_selector_reaches_behind_a_backlog_of_several_chunks(session, queue):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("n = = 1", "position 5"), ("n = 1 AND kind = 'open", "position 18"), (7, "string")],
+    [
+        ("n = = 1", "position 5"),
+        ("n = 1 AND kind = 'open", "position 18"),
+        (7, "string"),
+    ],
 )
 def test_a_bad_selector_is_refused_with_its_position(session, queue, text, words):
     error = refusal(reader(session, queue, filter=selecting(text)))

@@ -1,10 +1,10 @@
 """Topics and subscriptions, for a client that knows nothing of JMS."""
 
 import pytest
-from features import reader, refusal, selecting, tagged, take_all
-from raw_peer import REJECTED, Client, message
 
+from features import reader, refusal, selecting, tagged, take_all
 from harness import unique
+from raw_peer import REJECTED, Client, message
 
 pytestmark = pytest.mark.node_only("RabbitMQ has exchanges instead")
 
@@ -91,13 +91,19 @@ def test_a_subscriber_gets_only_what_its_selector_matches(session, topic):
         reader(session, f"topic://{topic}", filter=selecting(text))
         for text in ("price < 10", "NOT price < 10")
     )
-    session.sender(topic).put(tagged(b"5", price=5), tagged(b"50", price=50), tagged(b"?"))
+    session.sender(topic).put(
+        tagged(b"5", price=5), tagged(b"50", price=50), tagged(b"?")
+    )
     assert (take_all(cheap), take_all(dear)) == ([b"5"], [b"50"])
 
 
-def test_a_declared_topic_keeps_its_backlog_and_takes_a_new_selector(start_node, tmp_path):
+def test_a_declared_topic_keeps_its_backlog_and_takes_a_new_selector(
+    start_node, tmp_path
+):
     def publish(round_name):
-        regions = [tagged(f"{round_name} {it}".encode(), region=it) for it in ("eu", "us")]
+        regions = [
+            tagged(f"{round_name} {it}".encode(), region=it) for it in ("eu", "us")
+        ]
         with Client(node) as client:
             client.session().sender("events").put(*regions)
 

@@ -11,9 +11,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 import pytest
+from test_transactions import Controller
+
 from features import reader, tagged, take_all
 from raw_peer import Client, Composite, message
-from test_transactions import Controller
 
 SEED = int(os.environ.get("CRASH_SEED", "1"))
 KILLS = 15
@@ -69,7 +70,10 @@ def prepare(client, chance, name):
         for address, sender in senders.items():
             for part in range(chance.randint(2, 3)):
                 label = f"{name}.{number} {address} {part} ".encode()
-                body, odd = label + chance.randbytes(chance.choice(SIZES)), part % 2 == 1
+                body, odd = (
+                    label + chance.randbytes(chance.choice(SIZES)),
+                    part % 2 == 1,
+                )
                 sent = sender.send(tagged(body, odd=odd), state=state)
                 places = [address] if address in QUEUES else [EVERY, ODD][: 1 + odd]
                 work.posted |= {(place, body) for place in places}

@@ -20,7 +20,10 @@ const FOR_TOPIC: &str = "posted to the topic";
 fn assert_held_sync_covers(faults: &SyncFaults, texts: &[&str]) {
     let file = faults.held_file();
     for text in texts {
-        assert!(file.windows(text.len()).any(|bytes| bytes == text.as_bytes()), "{text:?} is not in the sync");
+        assert!(
+            file.windows(text.len()).any(|bytes| bytes == text.as_bytes()),
+            "{text:?} is not in the sync"
+        );
     }
 }
 
@@ -34,7 +37,8 @@ async fn commit_is_answered_and_seen_only_after_one_sync_of_all_its_messages() {
         (watcher.receiver("events/Subscriptions/audit", 1).await, FOR_TOPIC),
     ];
     let (mut queue, mut topic) = (client.sender("orders").await, client.sender("topic://events").await);
-    let controller = soon("attach", Controller::attach(&mut client.session, "control")).await.expect("attach");
+    let controller =
+        soon("attach", Controller::attach(&mut client.session, "control")).await.expect("attach");
     let transaction = soon("declare", Transaction::declare(&controller, None)).await.expect("declare");
     soon("post", transaction.post(&mut queue, FOR_QUEUE)).await.expect("post");
     soon("post", transaction.post(&mut topic, FOR_TOPIC)).await.expect("post");
@@ -68,7 +72,8 @@ async fn commit_that_only_retires_waits_for_the_sync_too() {
     client.fill("orders", &["retired", "kept"]).await;
     let mut receiver = client.receiver("orders", 1).await;
     let delivery = receive(&mut receiver).await;
-    let controller = soon("attach", Controller::attach(&mut client.session, "control")).await.expect("attach");
+    let controller =
+        soon("attach", Controller::attach(&mut client.session, "control")).await.expect("attach");
     let transaction = soon("declare", Transaction::declare(&controller, None)).await.expect("declare");
     transaction.accept(&mut receiver, &delivery).await.expect("accept");
     client.fill("earlier", &["accepted earlier"]).await;
@@ -103,8 +108,9 @@ async fn durable_subscription_is_attached_only_after_its_sync() {
         .durable(TerminusDurability::UnsettledState)
         .expiry_policy(TerminusExpiryPolicy::Never)
         .build();
-    let attach =
-        tokio::spawn(async move { (Receiver::builder().name(NAME).source(source).attach(&mut session).await, session) });
+    let attach = tokio::spawn(async move {
+        (Receiver::builder().name(NAME).source(source).attach(&mut session).await, session)
+    });
     assert_held_sync_covers(&faults, &[NAME]);
     tokio::time::sleep(QUIET).await;
     assert!(!attach.is_finished(), "the attach was answered before the sync");

@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 /// A message-annotations section that ends with the eight bytes of a timestamp.
-pub(crate) const ANNOTATIONS: &[u8] = b"\x00\x53\x72\xc1\x1f\x02\xa3\x13x-opt-delivery-time\x83\0\0\0\0\0\0\0\0";
+pub(crate) const ANNOTATIONS: &[u8] =
+    b"\x00\x53\x72\xc1\x1f\x02\xa3\x13x-opt-delivery-time\x83\0\0\0\0\0\0\0\0";
 
 pub(crate) struct Delay {
     /// The earliest delivery time, in milliseconds since 1970.

@@ -121,7 +121,8 @@ fn produce(plan: &Plan, link: &mut Link, producer: u32) {
 fn consume(plan: &Plan, link: &mut Link, total: u32) -> Vec<u64> {
     const CREDIT: u32 = 2000;
     let mut next = vec![0u32; plan.producers as usize];
-    let mut arrived = vec![false; if plan.delay.is_some() { (plan.producers * plan.count) as usize } else { 0 }];
+    let mut arrived =
+        vec![false; if plan.delay.is_some() { (plan.producers * plan.count) as usize } else { 0 }];
     let (mut latencies, mut partial) = (Vec::new(), Vec::new());
     let (mut received, mut granted_at, mut delivery) = (0, 0, 0);
     link.grant(CREDIT);

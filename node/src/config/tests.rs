@@ -153,7 +153,8 @@ fn other_encodings_are_refused_instead_of_guessed() {
 
 #[test]
 fn subscriptions_are_read_inline_or_as_tables() {
-    let inline = r#"subscription = [{ name = "eu", selector = "region = 'eu'", max_length = 5 }, { name = "all" }]"#;
+    let inline =
+        r#"subscription = [{ name = "eu", selector = "region = 'eu'", max_length = 5 }, { name = "all" }]"#;
     let tables = r#"
         [[topic.subscription]]
         name = "eu"
@@ -164,7 +165,8 @@ fn subscriptions_are_read_inline_or_as_tables() {
         name = "all"
         "#;
     for spelling in [inline, tables] {
-        let config = load(format!("[[queue]]\nname = 'events'\n[[topic]]\nname = 'events'\n{spelling}")).unwrap();
+        let config =
+            load(format!("[[queue]]\nname = 'events'\n[[topic]]\nname = 'events'\n{spelling}")).unwrap();
         let subscriptions = vec![
             Subscription {
                 name: "eu".into(),
