@@ -88,11 +88,10 @@ def scan(connection: BlockingConnection) -> float:
     receiver = connection.create_receiver(
         "haystack", credit=0, name=unique("scan"), options=Selector("kind = 'needle'")
     )
-    if receiver.receive().body != "needle":
-        sys.exit("the selector let another message through")
-    seconds = time.monotonic() - started
-    receiver.close()
-    return seconds
+    with contextlib.closing(receiver):
+        if receiver.receive().body != "needle":
+            sys.exit("the selector let another message through")
+        return time.monotonic() - started
 
 
 def median_run(runs: list[Figures]) -> Figures:
