@@ -11,10 +11,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 import pytest
-from test_transactions import Controller
 
 from features import reader, tagged, take_all
 from raw_peer import Client, Composite, message
+from test_transactions import Controller
 
 SEED = int(os.environ.get("CRASH_SEED", "1"))
 KILLS = 15

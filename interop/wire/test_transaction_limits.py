@@ -1,10 +1,10 @@
 """A transaction that cannot be applied whole says why, and leaves nothing behind."""
 
 import pytest
-from test_transactions import Controller
 
 from features import reader, take_all
 from raw_peer import Client, Composite, message, pattern
+from test_transactions import Controller
 
 ROLLBACK = "amqp:transaction:rollback"
 MIB = 1 << 20
