@@ -27,6 +27,11 @@ impl Budget {
         self.limit
     }
 
+    /// The bytes in use.
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
     /// Whether more than the limit is in use.
     pub fn is_spent(&self) -> bool {
         self.used.load(Relaxed) > self.limit

@@ -11,6 +11,29 @@ pub enum Refusal {
     /// The entity existed, and has been deleted since.
     #[error("'{0}' has been deleted")]
     Deleted(String),
+    /// Something of that name exists already.
+    #[error("'{0}' exists already")]
+    Exists(String),
+    /// The entity's settings turn this use of it off.
+    #[error("'{0}' is disabled")]
+    Disabled(String),
+    /// No message of that number is in the state that the request needs.
+    #[error("there is no {standing} message with the sequence number {sequence}")]
+    NoMessage {
+        /// The state.
+        standing: &'static str,
+        /// The number.
+        sequence: u64,
+    },
+    /// A lock has run out, or its message has been settled.
+    #[error("the lock on the message has expired, or the message has been settled")]
+    LockLost,
+    /// Another consumer holds the group.
+    #[error("the group (session) '{0}' is locked by another consumer")]
+    GroupHeld(String),
+    /// The consumer does not hold the group, or no longer does.
+    #[error("the lock on the group (session) has expired, or was never taken")]
+    GroupLost,
     /// The name cannot be given to an entity.
     #[error("'{name}' is not a valid name: {why}")]
     BadName {

@@ -23,16 +23,19 @@ mod workers;
 
 pub use budget::{Budget, Charge};
 pub use error::{Refusal, StoreError};
-pub use filter::{Filter, FilterError, FilterSpec};
+pub use filter::{Action, ActionSpec, Correlation, Filter, FilterError, FilterSpec, Literal};
 pub use host::{
-    Attachment, BodyReader, Claim, Consumer, Destination, Host, Piece, Pressure, Reading, Receipt, Ticket,
-    Transaction,
+    Attachment, BodyReader, Claim, Consumer, Destination, EntityInfo, Host, Peek, Piece, Pressure, Reading,
+    Receipt, Retired, RuleInfo, Ticket, Transaction,
 };
-pub use message::{Assembled, Assembly, Delivery, Edits, Envelope, Publication, dead_letter};
-pub use queue::{Counts, Death, DeathReason, Departure, Lock, Supply, Verb, Verdict, Want};
+pub use message::{
+    Assembled, Assembly, Delay, Delivery, Edited, Edits, Envelope, Publication, Stamp, Standing, dead_letter,
+};
+pub use queue::{Counts, Death, DeathReason, Departure, Lock, Locking, Supply, Verb, Verdict, Want};
 pub use router::{Options, Router};
 pub use signal::Listener;
 pub use time::Timestamp;
 pub use topology::{
-    Address, EntityKind, Lifetime, Overflow, Publisher, QueueSettings, Rule, Sender, Sharing,
+    Address, EntityKind, IdleLimit, Lifetime, Overflow, Publisher, QueueSettings, RetryDelay, Rule, Sender,
+    Sharing,
 };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock, Weak, mpsc};
 use std::task::{Poll, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
@@ -17,7 +17,7 @@ use crate::store::blob::Graveyard;
 use crate::store::encoding::{Put, Reader};
 use crate::store::keys::Kind;
 use crate::topology::{Binding, Definition};
-use crate::workers::{self, Read};
+use crate::workers::{self, Forward, Read};
 use crate::{Budget, Host, Listener, StoreError};
 
 /// An id is the number of the run that made it, then a count of this many bits.
@@ -58,6 +58,11 @@ pub(crate) struct Services {
     pub(crate) journal: Bell,
     pub(crate) clock: Bell,
     pub(crate) reads: mpsc::Sender<Read>,
+    pub(crate) forwards: mpsc::Sender<Forward>,
+    /// The threads own it, so that it is released when they end.
+    store: Weak<Store>,
+    /// How many times the store has been opened.
+    pub(crate) boot: u64,
     next_id: AtomicU64,
     failure: OnceLock<StoreError>,
     failed: Beacon,
@@ -66,6 +71,11 @@ pub(crate) struct Services {
 impl Services {
     pub(crate) fn new_id(&self) -> u64 {
         self.next_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Reads on the caller's thread. `None` if the router is closed, or fails by this.
+    pub(crate) fn read_now<T>(&self, read: impl FnOnce(&Store) -> Result<T, StoreError>) -> Option<T> {
+        read(&*self.store.upgrade()?).map_err(|error| self.fail(error)).ok()
     }
 
     pub(crate) fn failure(&self) -> Option<&StoreError> {
@@ -102,6 +112,7 @@ impl Router {
         store.commit(batch)?;
 
         let (reads, requests) = mpsc::channel();
+        let (forwards, to_forward) = mpsc::channel();
         let services = Arc::new(Services {
             options,
             cache: Budget::new(memory / 16 * 3),
@@ -114,6 +125,9 @@ impl Router {
             journal: Bell::default(),
             clock: Bell::default(),
             reads,
+            forwards,
+            store: Arc::downgrade(&store),
+            boot,
             next_id: AtomicU64::new(boot << ID_BITS),
             failure: OnceLock::new(),
             failed: Beacon::default(),
@@ -126,6 +140,7 @@ impl Router {
 
         router.spawn("journal", &store, move |work| work.run_journal(graveyard))?;
         router.spawn("reader", &store, move |work| work.run_reader(&requests))?;
+        router.spawn("forwarder", &store, move |work| work.run_forwarder(&to_forward))?;
         router.spawn("clock", &store, |work| work.run_clock())?;
         Ok(router)
     }
@@ -198,6 +213,7 @@ impl Router {
         self.services.clock.stop();
         self.services.journal.stop();
         let _ = self.services.reads.send(Read::Stop);
+        let _ = self.services.forwards.send(None);
         for thread in self.threads.lock().drain(..) {
             // A worker that panicked has recorded that as the failure.
             let _ = thread.join();

@@ -71,6 +71,10 @@ impl Bell {
         self.changed.notify_one();
     }
 
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.state.lock().stopped
+    }
+
     /// Blocks until the bell rings. Returns false once it is stopped.
     pub(crate) fn wait(&self) -> bool {
         let mut state = self.state.lock();

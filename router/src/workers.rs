@@ -1,35 +1,37 @@
-//! The router's three threads: the journal, which writes; the reader; and the clock.
+//! The router's threads: the journal, which writes; the reader; the forwarder; and the clock.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock, mpsc};
-use std::task::Waker;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use crate::router::{Hosts, Services};
 use crate::store::Store;
 use crate::store::batch::Batch;
 use crate::store::blob::Graveyard;
-use crate::store::keys::Key;
 use crate::store::load::Load;
 use crate::topology::EntityId;
 use crate::{Host, StoreError};
 
 /// The clock runs at least this often, for the disk, the cache, and a system clock that was set.
 const CLOCK_PERIOD: Duration = Duration::from_secs(1);
+/// The forwarder waits this long at a time for the journal to catch up.
+const FORWARDER_PAUSE: Duration = Duration::from_millis(1);
 /// The journal also looks at the free space each time that it has written this much.
 const BYTES_PER_DISK_CHECK: usize = 8 << 20;
 
-/// Where the reader leaves a piece of a body: none if that has been deleted.
-pub(crate) type PieceAnswer = Arc<OnceLock<Option<Vec<u8>>>>;
+/// A look at the disk, which delivers its own result.
+pub(crate) type Job = Box<dyn FnOnce(&Store) -> Result<(), StoreError> + Send>;
 
-/// A request to the reader. Each queue, and each link with a large message, has at most one.
-#[derive(Debug)]
+/// A request to the reader. Each queue, and each link, has at most one.
 pub(crate) enum Read {
     Chunks { host: Host, queue: EntityId, load: Load },
-    Piece { key: Key, answer: PieceAnswer, waker: Waker },
+    Job(Job),
     Stop,
 }
+
+/// An entity that has messages to forward, or none to stop the forwarder. Each is waiting at most once.
+pub(crate) type Forward = Option<(Host, EntityId)>;
 
 pub(crate) struct Work {
     pub(crate) store: Arc<Store>,
@@ -88,12 +90,19 @@ impl Work {
                 Read::Chunks { host, queue, load } => {
                     host.install(queue, self.store.load(queue, &load, &self.services.cache)?)?;
                 }
-                Read::Piece { key, answer, waker } => {
-                    let _ = answer.set(self.store.get(&key)?.map(|piece| piece.to_vec()));
-                    waker.wake();
-                }
+                Read::Job(job) => job(&self.store)?,
                 Read::Stop => break,
             }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn run_forwarder(&self, requests: &mpsc::Receiver<Forward>) -> Result<(), StoreError> {
+        while let Ok(Some((host, id))) = requests.recv() {
+            while self.services.backlog.is_spent() && !self.services.journal.is_stopped() {
+                std::thread::sleep(FORWARDER_PAUSE);
+            }
+            host.forward(id);
         }
         Ok(())
     }

@@ -25,7 +25,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use error::FilterError;
 use expression::Expression;
-pub(crate) use subject::Subject;
+pub(crate) use subject::{Facts, Subject};
 
 // Stored filters are compiled again at start-up, so these bounds may be raised but never lowered.
 
@@ -42,6 +42,17 @@ const MOST_SPEC_NESTING: usize = 8;
 pub enum FilterSpec {
     /// A JMS message selector. A blank one matches everything.
     Selector(String),
+    /// A Service Bus SQL filter.
+    AzureSql {
+        /// The expression.
+        text: String,
+        /// The values of its `@name`s, with the `@`.
+        parameters: Vec<(String, Literal)>,
+    },
+    /// A Service Bus correlation filter.
+    Correlation(Box<Correlation>),
+    /// Matches everything, or nothing.
+    Constant(bool),
     /// Matches what each of these matches.
     All(Vec<FilterSpec>),
 }
@@ -50,6 +61,7 @@ impl FilterSpec {
     fn compile(&self, depth: usize) -> Result<Expression, FilterError> {
         match self {
             Self::Selector(text) => selector::parse(text),
+            Self::AzureSql { .. } | Self::Correlation(_) | Self::Constant(_) => selector::parse(""),
             Self::All(_) if depth == MOST_SPEC_NESTING => {
                 Err(FilterError::at("", 0, format!("filters are combined more than {depth} levels deep")))
             }
@@ -115,4 +127,70 @@ impl<'de> Deserialize<'de> for Filter {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::new(FilterSpec::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
+}
+
+/// SEAM: an AMQP value in a stored filter.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(from = "()", into = "()")]
+pub struct Literal(pub amqp10_codec::Value);
+
+/// Matches when every field that is set is equal.
+#[allow(missing_docs)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Correlation {
+    pub correlation_id: Option<String>,
+    pub message_id: Option<String>,
+    pub to: Option<String>,
+    pub reply_to: Option<String>,
+    pub subject: Option<String>,
+    pub group_id: Option<String>,
+    pub reply_to_group_id: Option<String>,
+    pub content_type: Option<String>,
+    pub properties: Vec<(String, Literal)>,
+}
+
+/// A Service Bus SQL action, as its user wrote it.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct ActionSpec {
+    /// The statements.
+    pub text: String,
+    /// The values of its `@name`s, with the `@`.
+    pub parameters: Vec<(String, Literal)>,
+    /// What each copy gets as its `RuleName` property.
+    pub rule_name: String,
+}
+
+/// SEAM: to be built.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Action(ActionSpec);
+
+impl Action {
+    /// Compiles an action.
+    pub fn new(spec: ActionSpec) -> Result<Self, FilterError> {
+        Ok(Self(spec))
+    }
+
+    /// What it was compiled from.
+    pub fn spec(&self) -> &ActionSpec {
+        &self.0
+    }
+
+    pub(crate) fn apply(&self, _: &Subject<'_>) -> Result<crate::Edits, String> {
+        Ok(crate::Edits::default())
+    }
+}
+
+impl Filter {
+    /// SEAM: to be built.
+    pub(crate) fn evaluate(&self, subject: &Subject<'_>) -> Result<bool, String> {
+        Ok(self.matches(subject))
+    }
+}
+impl From<()> for Literal {
+    fn from((): ()) -> Self {
+        Self(Default::default())
+    }
+}
+impl From<Literal> for () {
+    fn from(_: Literal) {}
 }

@@ -1,13 +1,12 @@
 //! How a link holds on to an entity.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
 
-use super::entities::Identity;
 use super::state::State;
-use super::{Host, Ticket};
+use super::{Host, Identity, Ticket};
 use crate::routing::{Routes, is_pattern};
 use crate::topology::{EntityId, TEMPORARY_PREFIX};
 use crate::{Address, EntityKind, Lifetime, QueueSettings, Refusal};
@@ -49,8 +48,24 @@ impl Destination {
         self.identity.id
     }
 
-    pub(crate) fn shared_name(&self) -> Arc<str> {
-        Arc::clone(&self.identity.name)
+    /// Its settings as they are now.
+    pub fn settings(&self) -> Arc<QueueSettings> {
+        Arc::clone(&self.identity.definition.read().settings)
+    }
+
+    /// A number that no other entity of the node has, or will have.
+    pub fn serial(&self) -> u64 {
+        self.identity.id
+    }
+
+    /// Tells this queue's locks from another's, and from those that it gave before a restart.
+    pub fn lock_epoch(&self) -> u32 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((self.identity.id, self.host.services().boot))
+            as u32
+    }
+
+    pub(crate) fn identity(&self) -> &Identity {
+        &self.identity
     }
 
     pub(crate) fn routes(&self) -> &Routes {

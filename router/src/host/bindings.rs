@@ -5,10 +5,81 @@ use std::sync::Arc;
 use super::Host;
 use super::state::State;
 use crate::store::keys::Kind;
-use crate::topology::{Binding, BindingId, EntityId};
-use crate::{Rule, StoreError};
+use crate::topology::{Binding, BindingId, EntityId, Role, shortened};
+use crate::{Address, Refusal, Rule, StoreError, Timestamp};
+
+/// Of one subscription. Every message to its topic is shown to each.
+const MOST_RULES: usize = 2000;
+
+/// One of a subscription's rules.
+#[derive(Clone, Debug)]
+pub struct RuleInfo {
+    /// The rule.
+    pub rule: Rule,
+    /// When it was added.
+    pub created: Timestamp,
+}
+
+/// What is to become of a subscription's rule of some name.
+enum Change {
+    Add(Rule),
+    Set(Rule),
+    Remove,
+}
 
 impl Host {
+    /// A subscription's rules, the oldest first.
+    pub fn rules(&self, subscription: Address) -> Result<Vec<RuleInfo>, Refusal> {
+        self.operate(|state| {
+            let (_, id) = state.find_subscription(subscription)?;
+            let bindings = state.entities[&id].bindings.values();
+            Ok(bindings.map(|it| RuleInfo { rule: it.rule.clone(), created: it.created }).collect())
+        })
+    }
+
+    /// Adds a rule, unless the subscription has one of that name.
+    pub fn add_rule(&self, subscription: Address, rule: Rule) -> Result<(), Refusal> {
+        self.change_rule(subscription, &rule.name.clone(), Change::Add(rule))
+    }
+
+    /// Adds a rule, or puts it in the place of the one of that name. No message falls between the two.
+    pub fn set_rule(&self, subscription: Address, rule: Rule) -> Result<(), Refusal> {
+        self.change_rule(subscription, &rule.name.clone(), Change::Set(rule))
+    }
+
+    /// Removes a rule. A subscription with none gets no messages.
+    pub fn remove_rule(&self, subscription: Address, name: &str) -> Result<(), Refusal> {
+        self.change_rule(subscription, name, Change::Remove)
+    }
+
+    fn change_rule(&self, subscription: Address, name: &str, change: Change) -> Result<(), Refusal> {
+        if name.len() > 1024 || name.chars().any(char::is_control) {
+            return Err(Refusal::BadName {
+                name: shortened(name),
+                why: "it is too long, or holds a control character",
+            });
+        }
+        self.operate(|state| {
+            let (topic, id) = state.find_subscription(subscription)?;
+            let bindings = &state.entities[&id].bindings;
+            let old = bindings.iter().find(|(_, it)| it.rule.name.eq_ignore_ascii_case(name));
+            match (change, old.map(|(id, binding)| (*id, Arc::clone(binding)))) {
+                (Change::Remove, None) => return Err(Refusal::NotFound(shortened(name))),
+                (Change::Add(_), Some(_)) => return Err(Refusal::Exists(shortened(name))),
+                (_, None) if bindings.len() >= MOST_RULES => {
+                    return Err(Refusal::OverLimit(format!("a subscription may have {MOST_RULES} rules")));
+                }
+                (Change::Remove, Some((old, binding))) => state.unbind(old, &binding),
+                (Change::Add(rule) | Change::Set(rule), None) => state.bind(topic, id, rule),
+                (Change::Set(rule), Some((_, binding))) if binding.rule == rule => {}
+                (Change::Set(rule), Some((old, binding))) => {
+                    state.store_binding(old, Binding { rule, ..Binding::clone(&binding) })
+                }
+            }
+            Ok(())
+        })
+    }
+
     pub(crate) fn recover_binding(&self, id: BindingId, binding: Binding) -> Result<(), StoreError> {
         self.operate(|state| {
             if ![binding.source, binding.destination].iter().all(|end| state.entities.contains_key(end)) {
@@ -21,9 +92,22 @@ impl Host {
 }
 
 impl State {
+    /// The ids of a subscription's topic, and of itself.
+    fn find_subscription(&mut self, address: Address) -> Result<(EntityId, EntityId), Refusal> {
+        let id = self.find(address, None)?;
+        match self.entities[&id].definition.role {
+            Role::Subscription { parent, .. } => Ok((parent, id)),
+            _ => Err(Refusal::NotAllowed(format!("'{address}' is not a subscription, so it has no rules"))),
+        }
+    }
+
     pub(super) fn bind(&mut self, source: EntityId, destination: EntityId, rule: Rule) {
-        let (id, binding) =
-            (self.services.new_id(), Binding { host: self.name.clone(), source, destination, rule });
+        let binding =
+            Binding { host: self.name.clone(), source, destination, rule, created: self.effects.now };
+        self.store_binding(self.services.new_id(), binding);
+    }
+
+    fn store_binding(&mut self, id: BindingId, binding: Binding) {
         let json = serde_json::to_vec(&binding).expect("a binding is plain data");
         self.open.batch.put(Kind::Binding.of(id), json);
         self.insert_binding(id, binding);
@@ -36,7 +120,7 @@ impl State {
                 .entry(end)
                 .and_modify(|entity| _ = entity.bindings.insert(id, Arc::clone(&binding)));
         }
-        self.routes.bind(id, &binding);
+        self.routes.bind(id, &binding, &self.entities[&binding.destination].identity);
     }
 
     pub(super) fn unbind(&mut self, id: BindingId, binding: &Binding) {

@@ -1,13 +1,16 @@
 //! The bodies of large messages, which pass through memory one piece at a time.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
 use super::Host;
 use crate::store::blob::Blob;
 use crate::store::keys::Kind;
-use crate::workers::{PieceAnswer, Read};
+use crate::workers::Read;
 use crate::{Charge, Delivery};
+
+/// Where the reader leaves a piece of a body: none if that has been deleted.
+type PieceAnswer = Arc<OnceLock<Option<Vec<u8>>>>;
 
 /// A blob that is being written. Unless a stored message holds it by the time this is dropped, it goes.
 #[derive(Debug)]
@@ -61,6 +64,19 @@ impl Host {
     pub fn read_body(&self, delivery: &Delivery) -> Option<BodyReader> {
         Some(BodyReader { host: self.clone(), blob: delivery.record().blob?, index: 0, piece: None })
     }
+
+    /// Appends all of such a body to `out`. Returns false if the message has been deleted.
+    pub async fn append_body(&self, delivery: &Delivery, out: &mut Vec<u8>) -> bool {
+        let Some(blob) = delivery.record().blob else { return true };
+        for index in 0..blob.pieces {
+            let key = Kind::Piece.of(blob.id).and(index.into());
+            let Some(piece) = self.read(move |store| Ok(store.get(&key)?.map(|it| it.to_vec()))).await else {
+                return false;
+            };
+            out.extend(piece);
+        }
+        true
+    }
 }
 
 impl BodyReader {
@@ -69,9 +85,13 @@ impl BodyReader {
         let (answer, _) = self.piece.get_or_insert_with(|| {
             let (answer, services) = (PieceAnswer::default(), self.host.services());
             let key = Kind::Piece.of(self.blob.id).and(self.index.into());
+            let (theirs, waker) = (Arc::clone(&answer), waker.clone());
             // It fails only once the router is closed.
-            let _ =
-                services.reads.send(Read::Piece { key, answer: Arc::clone(&answer), waker: waker.clone() });
+            let _ = services.reads.send(Read::Job(Box::new(move |store| {
+                let _ = theirs.set(store.get(&key)?.map(|piece| piece.to_vec()));
+                waker.wake();
+                Ok(())
+            })));
             (answer, services.cache.charge((self.blob.length / u64::from(self.blob.pieces.max(1))) as usize))
         });
         match answer.get() {

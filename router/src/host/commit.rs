@@ -47,9 +47,18 @@ impl Host {
 
     pub(crate) fn tick(&self) {
         self.operate(|state| {
+            state.recent_ids.age(self.0.synced.value(), true);
             let due = state.timers.range(..(Timestamp(state.effects.now.0 + 1), 0)).take(TIMERS_PER_HOLD);
             for id in due.map(|(_, id)| *id).collect::<Vec<_>>() {
                 state.with_queue(id, |queue, effects| queue.wake(effects));
+                let idle_deadline = state.entities.get(&id).and_then(|entity| entity.idle_deadline());
+                if idle_deadline.is_some_and(|deadline| deadline <= state.effects.now) {
+                    tracing::info!(
+                        name = &*state.entities[&id].definition.name,
+                        "deleting an entity that has been idle"
+                    );
+                    state.delete(id);
+                }
             }
             state.next_tick = None;
             state.trim_cache();
@@ -68,6 +77,7 @@ impl Commit {
             for id in closed.queues {
                 state.with_queue(id, |queue, effects| queue.committed(effects));
             }
+            state.recent_ids.age(closed.number, false);
             state.trim_cache();
         });
         drop(closed.charge);

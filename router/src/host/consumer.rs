@@ -1,12 +1,14 @@
 //! Taking messages from a queue, and settling them.
 
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use super::{Attachment, Destination};
 use crate::queue::{ConsumerId, Cursor, Effects, Queue, Sieve};
-use crate::topology::EntityId;
-use crate::{Delivery, Departure, EntityKind, Filter, Lock, Refusal, Supply, Verb, Verdict, Want};
+use crate::topology::{EntityId, shortened};
+use crate::{
+    Delivery, Departure, EntityKind, Filter, Lock, Locking, Refusal, Supply, Timestamp, Verb, Verdict, Want,
+};
 
 /// A filter gives other tasks a turn after it has run for this long.
 const FILTERING_TIME: Duration = Duration::from_micros(500);
@@ -18,8 +20,8 @@ const LEAST_SHOWN: u32 = 128;
 pub struct Reading {
     /// It gets only the messages that this matches. The others keep their places.
     pub filter: Option<Filter>,
-    /// It sees the waiting messages, and takes and changes nothing.
-    pub is_browsing: bool,
+    /// How its locks work.
+    pub locking: Locking,
 }
 
 /// One link's place among a queue's consumers. Dropping it releases what it holds.
@@ -30,6 +32,8 @@ pub struct Consumer {
     waker: Waker,
     filter: Option<Filter>,
     method: Method,
+    /// The group that it has claimed.
+    group: Option<String>,
     departure: Departure,
 }
 
@@ -50,13 +54,23 @@ impl Attachment {
                 source.name()
             )));
         }
+        let settings = source.settings();
+        if settings.is_receive_disabled {
+            return Err(Refusal::Disabled(source.name().to_owned()));
+        }
+        if let Some(target) = &settings.forward_to {
+            return Err(Refusal::NotAllowed(format!(
+                "'{}' forwards its messages: receive from '{target}'",
+                source.name()
+            )));
+        }
         let joined = source.with_queue(|queue, _| {
-            let method = if reading.is_browsing {
+            let method = if reading.locking == Locking::None {
                 Method::Browsing(queue.browse())
             } else {
                 Method::Locking(Sieve::default())
             };
-            (queue.join(waker.clone(), reading.is_browsing), method)
+            (queue.join(waker.clone(), reading.locking), method)
         });
         let (id, method) = joined.ok_or_else(|| Refusal::Deleted(source.name().to_owned()))?;
         Ok(Consumer {
@@ -65,13 +79,14 @@ impl Attachment {
             waker,
             filter: reading.filter,
             method,
+            group: None,
             departure: Departure::Release,
         })
     }
 }
 
 impl Destination {
-    fn with_queue<T>(&self, operation: impl FnOnce(&mut Queue, &mut Effects) -> T) -> Option<T> {
+    pub(super) fn with_queue<T>(&self, operation: impl FnOnce(&mut Queue, &mut Effects) -> T) -> Option<T> {
         self.host.operate(|state| state.with_queue(self.identity.id, operation))
     }
 }
@@ -149,17 +164,63 @@ impl Consumer {
         }
     }
 
-    /// Applies the verdict to each lock that still holds, and returns how many did. It reaches the disk
-    /// with the next commit; [`Host::flush`](crate::Host::flush) gives a ticket for it.
-    pub fn settle(&self, locks: &[Lock], verdict: &Verdict) -> usize {
+    /// Applies the verdict to each lock that still holds, and returns the positions of the others. It
+    /// reaches the disk with the next commit; [`Host::flush`](crate::Host::flush) gives a ticket for it.
+    pub fn settle(&self, locks: &[Lock], verdict: &Verdict) -> Vec<usize> {
         if self.is_browsing() {
-            return locks.len();
+            return Vec::new();
         }
         let (source, written) = (self.source(), verdict.edits.size() * locks.len());
         source.host.operate(|state| {
             state.open.add_bytes(written);
-            state.with_queue(source.id(), |queue, effects| queue.settle(locks, verdict, effects)).unwrap_or(0)
+            let lost = state.with_queue(source.id(), |queue, effects| queue.settle(locks, verdict, effects));
+            lost.unwrap_or_else(|| (0..locks.len()).collect())
         })
+    }
+
+    /// Before its first take: claims the group with this id, or else waits for a free one that has a
+    /// message. From then on it reads only that group. Returns when the claim runs out.
+    pub fn poll_claim(&mut self, id: Option<&str>) -> Poll<Result<Timestamp, Refusal>> {
+        let source = self.attachment.destination();
+        if !source.settings().requires_group {
+            return Poll::Ready(Err(Refusal::NotAllowed(format!(
+                "'{}' does not require groups (sessions)",
+                source.name()
+            ))));
+        }
+        let claimed = source.with_queue(|queue, effects| match id {
+            Some(id) => {
+                let until = queue.claim(self.id, id, effects.now);
+                Poll::Ready(
+                    until
+                        .map(|until| (id.to_owned(), until))
+                        .ok_or_else(|| Refusal::GroupHeld(shortened(id))),
+                )
+            }
+            None => queue.claim_next(self.id, effects).map(Ok),
+        });
+        let (id, until) =
+            std::task::ready!(claimed.ok_or_else(|| Refusal::Deleted(source.name().to_owned()))?)?;
+        self.group = Some(id);
+        Poll::Ready(Ok(until))
+    }
+
+    /// The group that it has claimed, even if the claim has run out.
+    pub fn group(&self) -> Option<&str> {
+        self.group.as_deref()
+    }
+
+    /// When its claim runs out, unless it has. Its waker is woken then.
+    pub fn claimed_until(&self) -> Result<Timestamp, Refusal> {
+        self.source().with_queue(|queue, _| queue.claimed_until(self.id)).flatten().ok_or(Refusal::GroupLost)
+    }
+
+    /// Gives its claim a new lease.
+    pub fn renew_claim(&self) -> Result<Timestamp, Refusal> {
+        self.source()
+            .with_queue(|queue, effects| queue.renew_claim(self.id, effects.now))
+            .flatten()
+            .ok_or(Refusal::GroupLost)
     }
 
     /// Undoes the end of its last take: the consumer never saw these messages.

@@ -2,37 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::task::Waker;
 
 use rustc_hash::FxHashMap;
 
-use super::Host;
 use super::state::State;
+use super::{Host, Identity};
 use crate::queue::Queue;
 use crate::routing::is_pattern;
 use crate::store::keys::Kind;
-use crate::topology::{Binding, BindingId, Definition, EntityId, Role, TEMPORARY_PREFIX};
-use crate::{Address, Counts, EntityKind, Lifetime, QueueSettings, Refusal, Rule, StoreError, Timestamp};
-
-/// What may be known of an entity without the lock.
-#[derive(Debug)]
-pub(super) struct Identity {
-    pub(super) id: EntityId,
-    pub(super) name: Arc<str>,
-    /// A child has none.
-    pub(super) kind: Option<EntityKind>,
-    pub(super) is_deleted: AtomicBool,
-}
+use crate::topology::{Binding, BindingId, Definition, EntityId, Names, Role, TEMPORARY_PREFIX};
+use crate::{Address, EntityKind, Lifetime, QueueSettings, Refusal, Rule, StoreError, Timestamp};
 
 #[derive(Debug)]
 pub(super) struct Entity {
     pub(super) identity: Arc<Identity>,
-    pub(super) definition: Definition,
-    /// A topic's stays empty.
+    pub(super) definition: Arc<Definition>,
+    /// A topic's holds its scheduled messages.
     pub(super) queue: Queue,
-    dead_letters: Option<EntityId>,
-    pub(super) subscriptions: BTreeMap<Arc<str>, EntityId>,
+    pub(super) dead_letters: Option<EntityId>,
+    pub(super) subscriptions: Names,
     /// Those that it is either end of.
     pub(super) bindings: BTreeMap<BindingId, Arc<Binding>>,
     /// Its attachments, to be woken if it is deleted.
@@ -40,6 +30,10 @@ pub(super) struct Entity {
     /// The attachment that created it, if it is temporary.
     pub(super) creator: Option<u64>,
     pub(super) is_in_batch: bool,
+    /// The forwarder has been called for it.
+    pub(super) is_forwarding: bool,
+    /// When it last had a consumer, was declared, or was recovered.
+    pub(super) last_use: Timestamp,
     /// Its entry in the host's timers.
     pub(super) timer: Option<Timestamp>,
     /// If it is on eviction's round: its last use, as of the last visit.
@@ -47,6 +41,17 @@ pub(super) struct Entity {
 }
 
 impl Entity {
+    /// When it is deleted, unless it is used before.
+    pub(super) fn idle_deadline(&self) -> Option<Timestamp> {
+        let limit = self.definition.settings.idle_limit.filter(|_| self.queue.consumers() == 0)?;
+        let last_send = if limit.counts_sends { self.identity.last_send() } else { Timestamp::default() };
+        Some(self.last_use.max(last_send) + limit.after)
+    }
+
+    pub(super) fn forwards(&self) -> bool {
+        self.definition.settings.forward_to.is_some() || self.identity.kind == Some(EntityKind::Topic)
+    }
+
     pub(super) fn has_outlived_its_use(&self) -> bool {
         let Some(creator) = self.creator else { return false };
         let is_empty = self.queue.counts().messages == 0;
@@ -61,21 +66,6 @@ impl Entity {
 }
 
 impl Host {
-    /// Creates a durable entity, or gives the one of that kind and name these settings.
-    pub fn declare(&self, kind: EntityKind, name: &str, settings: QueueSettings) -> Result<(), Refusal> {
-        Address::check_name(name)?;
-        self.operate(|state| match state.names[kind as usize].get(name) {
-            Some(&id) => state.configure(id, settings),
-            None => _ = state.create(name, kind.into(), Lifetime::Durable, settings),
-        });
-        Ok(())
-    }
-
-    /// The size and the exits of a queue.
-    pub fn counts(&self, address: Address) -> Result<Counts, Refusal> {
-        self.operate(|state| state.find(address, None).map(|id| state.entities[&id].queue.counts()))
-    }
-
     pub(crate) fn recover(
         &self,
         id: EntityId,
@@ -110,9 +100,11 @@ impl State {
     ) -> Result<EntityId, Refusal> {
         let create = create.filter(|_| !address.name.starts_with(TEMPORARY_PREFIX));
         let mut kinds = EntityKind::ALL.into_iter().filter(|kind| address.kind.is_none_or(|it| it == *kind));
-        let found = kinds.find_map(|kind| self.names[kind as usize].get(address.name).copied());
+        let found = kinds.find_map(|kind| self.names[kind as usize].get(address.name, address.ignores_case));
         let is_whole = |id: &EntityId| {
-            address.subscription.is_none_or(|it| self.entities[id].subscriptions.contains_key(it))
+            address
+                .subscription
+                .is_none_or(|it| self.entities[id].subscriptions.get(it, address.ignores_case).is_some())
         };
         if found.filter(is_whole).is_none() {
             create.ok_or_else(|| address.not_found())?;
@@ -128,11 +120,16 @@ impl State {
             )
         });
         if let Some(name) = address.subscription {
-            id = match self.entities[&id].subscriptions.get(name) {
-                Some(subscription) => *subscription,
-                None => {
-                    self.create_subscription(id, name, None, Lifetime::Durable, settings(), Rule::default())
-                }
+            id = match self.entities[&id].subscriptions.get(name, address.ignores_case) {
+                Some(subscription) => subscription,
+                None => self.create_subscription(
+                    id,
+                    name,
+                    None,
+                    Lifetime::Durable,
+                    settings(),
+                    vec![Rule::default()],
+                ),
             };
         }
         if address.dead_letters {
@@ -146,14 +143,10 @@ impl State {
     pub(super) fn dead_letter_queue(&mut self, parent: EntityId) -> Option<EntityId> {
         let entity = self.entities.get(&parent).filter(|it| it.definition.role != Role::Topic)?;
         entity.dead_letters.or_else(|| {
-            let Definition { name, lifetime, .. } = &self.entities.get(&parent)?.definition;
+            let Definition { name, lifetime, settings, .. } =
+                &*Arc::clone(&self.entities.get(&parent)?.definition);
             let path = Address { name, dead_letters: true, ..Address::default() }.to_string();
-            Some(self.create(
-                &path,
-                Role::DeadLetters { parent },
-                *lifetime,
-                QueueSettings::for_dead_letters(),
-            ))
+            Some(self.create(&path, Role::DeadLetters { parent }, *lifetime, settings.for_dead_letters()))
         })
     }
 
@@ -165,25 +158,63 @@ impl State {
         settings: QueueSettings,
     ) -> EntityId {
         let id = self.services.new_id();
-        let (host, settings) = (self.name.clone(), Arc::new(settings));
-        self.insert(id, Definition { host, name: name.into(), role, lifetime, settings });
-        self.store_definition(id);
+        let max_priority = if settings.requires_group { 0 } else { settings.max_priority };
+        let (host, settings) = (self.name.clone(), Arc::new(QueueSettings { max_priority, ..settings }));
+        let (created, updated, id_generations) = (self.effects.now, self.effects.now, Default::default());
+        self.insert(
+            id,
+            Definition {
+                host,
+                name: name.into(),
+                role,
+                lifetime,
+                settings,
+                created,
+                updated,
+                id_generations,
+            },
+        );
+        self.redefine(id, |_| {});
         id
     }
 
     pub(super) fn configure(&mut self, id: EntityId, mut settings: QueueSettings) {
-        let Some(Entity { definition, .. }) = self.entities.get_mut(&id).map(Box::as_mut) else { return };
-        let fixed = definition.settings.max_priority;
-        if std::mem::replace(&mut settings.max_priority, fixed) != fixed {
-            let queue = &*definition.name;
-            tracing::warn!(queue, "max_priority stays {fixed}: it is fixed when a queue is created");
+        let Some(entity) = self.entities.get_mut(&id) else { return };
+        entity.last_use = self.effects.now;
+        let (old, name) = (&entity.definition.settings, &*entity.definition.name);
+        if std::mem::replace(&mut settings.requires_group, old.requires_group) != old.requires_group {
+            tracing::warn!(
+                queue = name,
+                "requires_group stays {}: it is fixed when a queue is created",
+                old.requires_group
+            );
         }
-        if *definition.settings != settings {
-            definition.settings = Arc::new(settings);
-            let settings = Arc::clone(&definition.settings);
-            self.store_definition(id);
+        if std::mem::replace(&mut settings.max_priority, old.max_priority) != old.max_priority
+            && !old.requires_group
+        {
+            tracing::warn!(
+                queue = name,
+                "max_priority stays {}: it is fixed when a queue is created",
+                old.max_priority
+            );
+        }
+        if **old != settings {
+            let (settings, now, dead_letters) = (Arc::new(settings), self.effects.now, entity.dead_letters);
+            self.redefine(id, |definition| {
+                (definition.settings, definition.updated) = (Arc::clone(&settings), now)
+            });
+            dead_letters.into_iter().for_each(|child| self.configure(child, settings.for_dead_letters()));
             self.with_queue(id, |queue, effects| queue.configure(settings, effects));
         }
+    }
+
+    /// Changes a definition, and stores it.
+    pub(super) fn redefine(&mut self, id: EntityId, change: impl FnOnce(&mut Definition)) {
+        let Some(entity) = self.entities.get_mut(&id) else { return };
+        change(Arc::make_mut(&mut entity.definition));
+        *entity.identity.definition.write() = Arc::clone(&entity.definition);
+        let json = serde_json::to_vec(&entity.definition).expect("a definition is plain data");
+        self.open.batch.put(Kind::Entity.of(id), json);
     }
 
     fn insert(&mut self, id: EntityId, definition: Definition) {
@@ -191,52 +222,43 @@ impl State {
         if definition.role == Role::Topic {
             self.routes.add_topic(id, &definition.name);
         }
-        let (name, kind) = (Arc::clone(&definition.name), definition.role.kind());
+        let definition = Arc::new(definition);
         let entity = Entity {
-            identity: Arc::new(Identity { id, name, kind, is_deleted: AtomicBool::new(false) }),
+            identity: Arc::new(Identity::new(id, &definition)),
             queue: Queue::new(id, Arc::clone(&definition.settings), &self.services.cache),
             definition,
             dead_letters: None,
-            subscriptions: BTreeMap::new(),
+            subscriptions: Names::default(),
             bindings: BTreeMap::new(),
             links: FxHashMap::default(),
             creator: None,
             is_in_batch: false,
+            is_forwarding: false,
+            last_use: self.effects.now,
             timer: None,
             cache_visit: None,
         };
         self.entities.insert(id, Box::new(entity));
+        // Starts the count of its idle time.
+        self.with_queue(id, |_, _| {});
     }
 
     /// Has the definition's name lead to `id`, or to nothing.
     fn set_name(&mut self, definition: &Definition, id: Option<EntityId>) {
-        macro_rules! set {
-            ($names:expr, $name:expr) => {
-                match id {
-                    Some(id) => _ = $names.insert(Arc::clone($name), id),
-                    None => _ = $names.remove($name),
-                }
-            };
-        }
         match &definition.role {
             Role::DeadLetters { parent } => {
                 _ = self.entities.entry(*parent).and_modify(|it| it.dead_letters = id)
             }
             Role::Subscription { parent, name, claim } => {
-                self.entities.entry(*parent).and_modify(|topic| set!(topic.subscriptions, name));
+                self.entities.entry(*parent).and_modify(|topic| topic.subscriptions.set(name, id));
                 if claim.is_some() {
-                    set!(self.claims, name);
+                    self.claims.set(name, id);
                 }
             }
             role => {
-                role.kind().into_iter().for_each(|kind| set!(self.names[kind as usize], &definition.name))
+                role.kind().into_iter().for_each(|kind| self.names[kind as usize].set(&definition.name, id))
             }
         }
-    }
-
-    fn store_definition(&mut self, id: EntityId) {
-        let json = serde_json::to_vec(&self.entities[&id].definition).expect("a definition is plain data");
-        self.open.batch.put(Kind::Entity.of(id), json);
     }
 
     /// Deletes an entity with its messages, its bindings and its children, and wakes its links.
@@ -251,13 +273,16 @@ impl State {
         entity.identity.is_deleted.store(true, Ordering::Release);
         self.effects.wakers.extend(entity.links.into_values());
         self.open.batch.delete(Kind::Entity.of(id));
+        if entity.definition.id_generations[0].0 > 0 {
+            self.open.batch.delete_range(Kind::Seen.of(id)..Kind::Seen.of(id + 1));
+        }
         tracing::debug!(
             name = &*entity.definition.name,
             messages = entity.queue.counts().messages,
             "deleted"
         );
-        entity.queue.destroy(&mut self.open.batch);
-        entity.subscriptions.into_values().chain(entity.dead_letters).for_each(|child| self.delete(child));
+        entity.queue.destroy(&mut self.open.batch, &mut self.effects.wakers);
+        entity.subscriptions.ids().chain(entity.dead_letters).for_each(|child| self.delete(child));
         if let Role::Subscription { parent, .. } = entity.definition.role {
             self.delete_if_idle_wildcard(parent);
         }

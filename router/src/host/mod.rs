@@ -6,29 +6,41 @@
 mod attachment;
 mod bindings;
 mod body;
+mod catalogue;
 mod commit;
 mod consumer;
+mod duplicates;
 mod entities;
+mod forward;
+mod identity;
+mod inspect;
 mod publish;
+mod reads;
 mod state;
 mod subscriptions;
 mod transaction;
 
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 pub use self::attachment::{Attachment, Destination};
+pub use self::bindings::RuleInfo;
 pub(crate) use self::body::Upload;
 pub use self::body::{BodyReader, Piece};
+pub use self::catalogue::EntityInfo;
 pub use self::consumer::{Consumer, Reading};
+pub(crate) use self::duplicates::IdChecks;
+pub(crate) use self::identity::Identity;
+pub use self::inspect::Peek;
 pub use self::publish::Receipt;
 use self::state::State;
 pub use self::subscriptions::Claim;
-pub use self::transaction::Transaction;
+pub use self::transaction::{Retired, Transaction};
 use crate::router::Services;
 use crate::routing::Routes;
 use crate::signal::Beacon;
@@ -96,6 +108,9 @@ impl Host {
             // It fails only once the router is closed.
             let _ = services.reads.send(crate::workers::Read::Chunks { host: self.clone(), queue, load });
         }
+        for id in errands.forwards {
+            let _ = services.forwards.send(Some((self.clone(), id)));
+        }
         errands.wakers.into_iter().for_each(Waker::wake);
         result
     }
@@ -113,6 +128,16 @@ impl Host {
     /// Like [`Self::is_synced`], and if they are not, `waker` is woken when they are.
     pub fn poll_synced(&self, ticket: Ticket, listener: &mut Listener, waker: &Waker) -> bool {
         self.0.synced.poll(ticket.0, listener, waker)
+    }
+
+    /// Ends once the ticket's changes are on disk, and never if the store fails first.
+    pub async fn synced(&self, ticket: Ticket) {
+        let mut listener = Listener::default();
+        poll_fn(|context| match self.poll_synced(ticket, &mut listener, context.waker()) {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
+        })
+        .await;
     }
 
     /// The pressure now. While there is any, `waker` is woken whenever it may have fallen.

@@ -1,5 +1,8 @@
 //! Putting a publication's messages into their queues.
 
+use std::collections::HashSet;
+
+use super::duplicates::Duplicates;
 use super::state::State;
 use super::{Host, Ticket};
 use crate::message::{Parcel, Sealed, Target};
@@ -16,72 +19,154 @@ pub struct Receipt {
     pub refused: Vec<(usize, Refusal)>,
 }
 
+/// What the queues have said of a publication, from which the messages that they do not take are gone.
+#[derive(Default)]
+pub(super) struct Screening {
+    /// By rising position.
+    refused: Vec<(usize, EntityId, Refusal)>,
+    duplicates: Duplicates,
+}
+
+impl Screening {
+    /// The first refusal of each message.
+    pub(super) fn refusals(&self) -> Vec<(usize, Refusal)> {
+        let messages = self.refused.chunk_by(|one, next| one.0 == next.0);
+        messages.map(|refusals| (refusals[0].0, refusals[0].2.clone())).collect()
+    }
+}
+
 impl Host {
     /// Stores the messages, with one hold of the host's lock.
     pub fn publish(&self, publication: Publication) -> Receipt {
         let (mut sealed, _uploads) = publication.seal();
         self.operate(|state| {
-            let mut refused = Vec::new();
-            for (target, parcels) in &mut sealed.targets {
-                let refusals = state.refusals(target, parcels);
-                if !refusals.is_empty() {
-                    *parcels = state.without(parcels, &refusals);
-                    let records: Vec<usize> = target.picks.iter().collect();
-                    let position = |index: usize| sealed.origins[records[index]] as usize;
-                    refused.extend(refusals.into_iter().map(|(index, refusal)| (position(index), refusal)));
+            let screening = state.screen(&mut sealed);
+            let must_wait =
+                sealed.is_durable && sealed.targets.iter().any(|(target, _)| state.is_durable(target.id));
+            state.store(&sealed, &screening, false);
+            Receipt {
+                ticket: if must_wait { state.ticket() } else { Ticket::default() },
+                refused: screening.refusals(),
+            }
+        })
+    }
+
+    /// Stores all of the messages or none. Returns the number that each has in the entity that it was sent
+    /// to, or zero if that does not keep it.
+    pub fn publish_numbered(&self, publication: Publication) -> Result<(Ticket, Vec<u64>), Refusal> {
+        let (mut sealed, _uploads) = publication.seal();
+        self.operate(|state| {
+            let screening = state.screen(&mut sealed);
+            screening.refusals().into_iter().next().map_or(Ok(()), |(_, refusal)| Err(refusal))?;
+            let mut numbers = vec![0; sealed.messages];
+            for (target, parcels) in sealed.targets.iter().filter(|(target, _)| target.is_addressed) {
+                let mut first =
+                    state.entities.get(&target.id).map_or(0, |entity| entity.queue.next_sequence());
+                let mut records = target.picks.iter();
+                for parcel in parcels {
+                    for (at, record) in parcel.positions().zip(&mut records) {
+                        numbers[sealed.origins[record] as usize] = first + at as u64;
+                    }
+                    first += parcel.chunk.len() as u64;
                 }
             }
-            refused.sort_by_key(|(position, _)| *position);
-            refused.dedup_by_key(|(position, _)| *position);
-            let must_wait = state.must_wait(&sealed);
-            state.store(&sealed, false);
-            Receipt { ticket: if must_wait { state.ticket() } else { Ticket::default() }, refused }
+            state.store(&sealed, &screening, true);
+            Ok((state.ticket(), numbers))
         })
     }
 }
 
 impl State {
+    /// Takes duplicates, and messages that there is no room for, out of the publication. It changes nothing else.
+    pub(super) fn screen(&mut self, sealed: &mut Sealed) -> Screening {
+        let (duplicates, mut refused) = (self.find_duplicates(&mut sealed.ids), Vec::new());
+        for (target, parcels) in &mut sealed.targets {
+            let (id, origins) = (target.id, &sealed.origins);
+            if !duplicates.is_empty() {
+                let is_duplicate = |position| {
+                    [None, Some(id)].iter().any(|scope| duplicates.contains_key(&(*scope, position)))
+                };
+                self.retain(target, parcels, |_, record| !is_duplicate(origins[record]));
+            }
+            let mut refusals = self.refusals(target, parcels).into_iter().peekable();
+            if refusals.peek().is_some() {
+                self.retain(target, parcels, |index, record| {
+                    let refusal = refusals.next_if(|(at, _)| *at == index);
+                    refusal
+                        .map(|(_, refusal)| refused.push((origins[record] as usize, id, refusal)))
+                        .is_none()
+                });
+            }
+        }
+        refused.sort_by_key(|(position, ..)| *position);
+        // A repeat is not accepted on the strength of an original that was refused.
+        let repeats = duplicates.iter().filter_map(|((_, position), original)| {
+            let (_, id, refusal) =
+                &refused[refused.binary_search_by_key(&((*original)? as usize), |it| it.0).ok()?];
+            Some((*position as usize, *id, refusal.clone()))
+        });
+        refused.extend(repeats.collect::<Vec<_>>());
+        refused.sort_by_key(|(position, ..)| *position);
+        Screening { refused, duplicates }
+    }
+
     /// The messages that a queue has no room for, counted among those that it is offered.
-    pub(super) fn refusals(&self, target: &Target, parcels: &[Parcel]) -> Vec<(usize, Refusal)> {
+    fn refusals(&self, target: &Target, parcels: &[Parcel]) -> Vec<(usize, Refusal)> {
         let sizes = parcels.iter().flat_map(|it| it.positions().map(|at| it.chunk.entries()[at].size));
-        match (self.entities.get(&target.id), &target.name) {
-            (Some(entity), _) => {
-                let full = |limit| Refusal::Full { queue: entity.definition.name.to_string(), limit };
-                entity.queue.refusals(sizes).into_iter().map(|(index, limit)| (index, full(limit))).collect()
+        let name = || target.definition.name.to_string();
+        match self.entities.get(&target.id) {
+            Some(entity) if !target.is_dead => {
+                let refusals = entity.queue.refusals(sizes).into_iter();
+                refusals.map(|(index, limit)| (index, Refusal::Full { queue: name(), limit })).collect()
             }
-            (None, Some(name)) => {
-                (0..sizes.count()).map(|index| (index, Refusal::Deleted(name.to_string()))).collect()
+            None if target.is_addressed => {
+                (0..sizes.count()).map(|index| (index, Refusal::Deleted(name()))).collect()
             }
-            (None, None) => Vec::new(),
+            Some(_) | None => Vec::new(),
         }
     }
 
-    fn without(&self, parcels: &[Parcel], refusals: &[(usize, Refusal)]) -> Vec<Parcel> {
-        let mut packer = Packer::new(&self.services.cache);
-        let records = parcels.iter().flat_map(|it| it.positions().map(|at| it.chunk.record(at)));
-        for (index, record) in records.enumerate() {
-            if refusals.binary_search_by_key(&index, |(refused, _)| *refused).is_err() {
-                packer.push(&record, &[]);
-            }
+    /// `keep` is given a message's position among the queue's own, and that of its record in the publication.
+    fn retain(
+        &self,
+        target: &mut Target,
+        parcels: &mut Vec<Parcel>,
+        mut keep: impl FnMut(usize, usize) -> bool,
+    ) {
+        let kept: Vec<bool> =
+            target.picks.iter().enumerate().map(|(index, record)| keep(index, record)).collect();
+        if kept.iter().all(|is_kept| *is_kept) {
+            return;
         }
-        packer.finish().into_iter().map(Parcel::from).collect()
+        let (mut packer, picks) = (Packer::new(&self.services.cache), std::mem::take(&mut target.picks));
+        let records = parcels.iter().flat_map(|it| it.positions().map(|at| it.chunk.record(at)));
+        for ((record, pick), _) in records.zip(picks.iter()).zip(kept).filter(|(_, is_kept)| *is_kept) {
+            packer.push(&record, &[]);
+            target.picks.add(pick as u32);
+        }
+        *parcels = packer.finish().into_iter().map(Parcel::from).collect();
     }
 
     pub(super) fn is_durable(&self, id: EntityId) -> bool {
         self.entities.get(&id).is_some_and(|entity| entity.definition.lifetime == Lifetime::Durable)
     }
 
-    /// Whether some message was promised to a queue that outlives a restart.
-    pub(super) fn must_wait(&self, sealed: &Sealed) -> bool {
-        sealed.is_durable && sealed.targets.iter().any(|(target, _)| self.is_durable(target.id))
-    }
-
     /// With `hidden`, not even a temporary queue shows its messages before they are synced.
-    pub(super) fn store(&mut self, sealed: &Sealed, hidden: bool) {
+    pub(super) fn store(&mut self, sealed: &Sealed, screening: &Screening, hidden: bool) {
         self.open.add_bytes(sealed.memory);
+        let scopes =
+            screening.refused.iter().flat_map(|(at, id, _)| [(None, *at as u32), (Some(*id), *at as u32)]);
+        let refused: HashSet<_> = scopes.collect();
+        self.remember_ids(&sealed.ids, &screening.duplicates, |scope, position| {
+            refused.contains(&(scope, position))
+        });
         for (target, parcels) in sealed.targets.iter().filter(|(_, parcels)| !parcels.is_empty()) {
-            let volatile = !(hidden || sealed.is_durable && self.is_durable(target.id));
-            self.with_queue(target.id, |queue, effects| queue.append(parcels, volatile, effects));
+            let Some(id) = (if target.is_dead { self.dead_letter_queue(target.id) } else { Some(target.id) })
+            else {
+                continue;
+            };
+            let volatile = !(hidden || sealed.is_durable && self.is_durable(id));
+            self.with_queue(id, |queue, effects| queue.append(parcels, volatile, effects));
         }
     }
 }

@@ -1,20 +1,23 @@
 //! What a host's lock guards, and how a queue's effects reach the rest of it.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
 
 use rustc_hash::FxHashMap;
 
 use super::Ticket;
+use super::duplicates::RecentIds;
 use super::entities::Entity;
 use crate::message::{Parcel, pack_dead_letters};
 use crate::queue::{Effects, Queue};
 use crate::router::Services;
 use crate::routing::Routes;
 use crate::store::batch::Batch;
+use crate::store::chunk::{Chunk, Packer, Record};
 use crate::store::load::Load;
-use crate::topology::EntityId;
+use crate::time::earliest;
+use crate::topology::{EntityId, Names};
 use crate::{Charge, EntityKind, Timestamp};
 
 /// The changes that the next commit will hold.
@@ -50,6 +53,8 @@ impl OpenBatch {
 pub(super) struct Errands {
     pub(super) wakers: Vec<Waker>,
     pub(super) loads: Vec<(EntityId, Load)>,
+    /// The entities that have messages to forward.
+    pub(super) forwards: Vec<EntityId>,
     /// Call the journal; urgently if true.
     pub(super) commit: Option<bool>,
     pub(super) tick: Option<Timestamp>,
@@ -61,9 +66,10 @@ pub(super) struct State {
     pub(super) services: Arc<Services>,
     pub(super) entities: FxHashMap<EntityId, Box<Entity>>,
     /// The entities that are nobody's children, for each kind.
-    pub(super) names: [HashMap<Arc<str>, EntityId>; EntityKind::ALL.len()],
+    pub(super) names: [Names; EntityKind::ALL.len()],
     /// The subscriptions that consumers have made.
-    pub(super) claims: HashMap<Arc<str>, EntityId>,
+    pub(super) claims: Names,
+    pub(super) recent_ids: RecentIds,
     pub(super) routes: Arc<Routes>,
     pub(super) effects: Effects,
     pub(super) open: OpenBatch,
@@ -73,6 +79,7 @@ pub(super) struct State {
     pub(super) cached: VecDeque<EntityId>,
     pub(super) next_tick: Option<Timestamp>,
     loads: Vec<(EntityId, Load)>,
+    forwards: Vec<EntityId>,
 }
 
 impl State {
@@ -82,7 +89,8 @@ impl State {
             services: Arc::clone(services),
             entities: FxHashMap::default(),
             names: Default::default(),
-            claims: HashMap::new(),
+            claims: Names::default(),
+            recent_ids: RecentIds::default(),
             routes: Arc::clone(routes),
             effects: Effects::default(),
             open: OpenBatch::new(1, services),
@@ -90,6 +98,7 @@ impl State {
             cached: VecDeque::new(),
             next_tick: None,
             loads: Vec::new(),
+            forwards: Vec::new(),
         }
     }
 
@@ -101,6 +110,9 @@ impl State {
         operation: impl FnOnce(&mut Queue, &mut Effects) -> T,
     ) -> Option<T> {
         let entity = self.entities.get_mut(&id)?;
+        if entity.queue.consumers() > 0 {
+            entity.last_use = self.effects.now;
+        }
         let result = operation(&mut entity.queue, &mut self.effects);
 
         if entity.queue.is_dirty() && !std::mem::replace(&mut entity.is_in_batch, true) {
@@ -111,26 +123,52 @@ impl State {
             self.cached.push_back(id);
         }
         self.loads.extend(entity.queue.next_load().map(|load| (id, load)));
-        let deadline = entity.queue.deadline();
+        if entity.forwards()
+            && entity.queue.can_forward()
+            && !std::mem::replace(&mut entity.is_forwarding, true)
+        {
+            self.forwards.push(id);
+        }
+        let deadline = earliest(entity.queue.deadline(), entity.idle_deadline());
         if deadline != entity.timer {
             std::mem::replace(&mut entity.timer, deadline).map(|old| self.timers.remove(&(old, id)));
             self.timers.extend(deadline.map(|new| (new, id)));
         }
         let is_over = entity.has_outlived_its_use();
+        let due = std::mem::take(&mut self.effects.due);
 
         if !self.effects.dead.is_empty() {
             self.keep_dead_letters(id);
         }
-        if is_over {
+        if !due.is_empty() {
+            self.requeue(id, due);
+        } else if is_over {
             self.delete(id);
         }
         Some(result)
+    }
+
+    /// Puts scheduled messages at the tail of their queue, in the order of their times.
+    fn requeue(&mut self, id: EntityId, mut due: Vec<(Arc<Chunk>, usize)>) {
+        due.sort_by_key(|(chunk, index)| chunk.record(*index).not_before);
+        let mut packer = Packer::new(&self.services.cache);
+        for (chunk, index) in due {
+            let record = chunk.record(index);
+            let late = self.effects.now.since(record.not_before.unwrap_or_default());
+            let (enqueued, expires) = (self.effects.now, record.expires.map(|expires| expires + late));
+            packer.push(&Record { enqueued, expires, ..record.without_times() }, &[]);
+        }
+        self.append_moved(id, packer.finish());
     }
 
     fn keep_dead_letters(&mut self, source: EntityId) {
         let dead = std::mem::take(&mut self.effects.dead);
         let Some(target) = self.dead_letter_queue(source) else { return };
         let chunks = pack_dead_letters(dead, &self.entities[&source].definition.name, &self.services.cache);
+        self.append_moved(target, chunks);
+    }
+
+    fn append_moved(&mut self, target: EntityId, chunks: Vec<Arc<Chunk>>) {
         self.open.add_bytes(chunks.iter().map(|chunk| chunk.memory()).sum());
         let parcels: Vec<Parcel> = chunks.into_iter().map(Parcel::from).collect();
         self.with_queue(target, |queue, effects| queue.append(&parcels, false, effects));
@@ -153,7 +191,7 @@ impl State {
         self.next_tick = tick.or(self.next_tick);
 
         let (wakers, loads) = (std::mem::take(&mut self.effects.wakers), std::mem::take(&mut self.loads));
-        Errands { wakers, loads, commit, tick }
+        Errands { wakers, loads, forwards: std::mem::take(&mut self.forwards), commit, tick }
     }
 
     /// Evicts the queues that have not been read since the last visit, until the cache fits.

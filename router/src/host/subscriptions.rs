@@ -22,8 +22,8 @@ pub struct Claim {
 }
 
 impl Host {
-    /// Creates a durable subscription, or gives the one of that name these settings and this one rule.
-    /// Its backlog stays.
+    /// Creates a durable subscription, or gives the one of that name these settings and this rule. Its
+    /// backlog stays, and so do its rules of other names.
     pub fn declare_subscription(
         &self,
         topic: &str,
@@ -31,21 +31,13 @@ impl Host {
         settings: QueueSettings,
         rule: Rule,
     ) -> Result<(), Refusal> {
-        Address::check_name(name)?;
-        self.operate(|state| {
-            let topic = state.find(Address::of(EntityKind::Topic, topic), None)?;
-            let Some(&id) = state.entities[&topic].subscriptions.get(name) else {
-                state.create_subscription(topic, name, None, Lifetime::Durable, settings, rule);
-                return Ok(());
-            };
-            state.configure(id, settings);
-            if !state.has_only_rule(id, &rule) {
-                let old = state.entities[&id].bindings.clone();
-                state.bind(topic, id, rule);
-                old.iter().for_each(|(id, binding)| state.unbind(*id, binding));
+        let address = Address { subscription: Some(name), ..Address::of(EntityKind::Topic, topic) };
+        match self.create(address, settings.clone(), vec![rule.clone()]) {
+            Err(Refusal::Exists(_)) => {
+                self.update(address, settings).and_then(|_| self.set_rule(address, rule))
             }
-            Ok(())
-        })
+            created => created.map(drop),
+        }
     }
 
     /// Joins the subscription, or creates it. One of that name that has another topic or rule is
@@ -57,7 +49,7 @@ impl Host {
         self.operate(|state| {
             let parent =
                 state.entities.get(&topic.id()).ok_or_else(|| Refusal::Deleted(topic.name().into()))?;
-            match (state.claims.get(&*name).copied(), parent.subscriptions.contains_key(&*name)) {
+            match (state.claims.get(&name, false), parent.subscriptions.get(&name, false).is_some()) {
                 (Some(id), _) => {
                     let (old_topic, sharing) = state.claim_of(id);
                     let is_durable = state.is_durable(id);
@@ -99,7 +91,7 @@ impl Host {
                 Some(claim.sharing),
                 lifetime,
                 settings,
-                claim.rule,
+                vec![claim.rule],
             );
             let ticket = claim.is_durable.then(|| state.ticket());
             Ok(self.link_as_creator(state, id, ticket, waker))
@@ -113,7 +105,7 @@ impl Host {
         waker: &Waker,
     ) -> Result<(Attachment, Destination, Claim), Refusal> {
         self.operate(|state| {
-            let id = state.claims.get(name).copied().filter(|id| state.is_durable(*id));
+            let id = state.claims.get(name, false).filter(|id| state.is_durable(*id));
             let id = id.ok_or_else(|| Refusal::NotFound(shortened(name)))?;
             let (topic, sharing) = state.claim_of(id);
             if sharing == Sharing::Exclusive {
@@ -147,7 +139,7 @@ impl State {
         claim: Option<Sharing>,
         lifetime: Lifetime,
         settings: QueueSettings,
-        rule: Rule,
+        rules: Vec<Rule>,
     ) -> EntityId {
         let parent = &self.entities[&topic].definition;
         let path = Address { name: &parent.name, subscription: Some(name), ..Address::default() }.to_string();
@@ -157,7 +149,7 @@ impl State {
             lifetime,
             settings,
         );
-        self.bind(topic, id, rule);
+        rules.into_iter().for_each(|rule| self.bind(topic, id, rule));
         id
     }
 

@@ -1,11 +1,12 @@
 //! Sends and settlements that take effect together, in one batch, or not at all.
 
+use super::inspect::GROUP_STATE_BYTES;
 use super::{Host, Ticket};
 use crate::queue::ConsumerId;
 use crate::topology::EntityId;
 use crate::{Assembled, Charge, Consumer, Destination, Envelope, Lock, Publication, Refusal, Verb, Verdict};
 
-/// While all transactions together are over their budget, one may still grow to this size.
+/// While all transactions together are at twice what one may hold, each may still grow to this size.
 const SMALL_TRANSACTION: usize = 256 << 10;
 /// What an enlisted lock is counted as, with the state that it keeps in memory.
 const BYTES_PER_LOCK: usize = 64;
@@ -17,6 +18,17 @@ struct Retirement {
     consumer: ConsumerId,
     locks: Vec<Lock>,
     verdict: Verdict,
+    /// A rollback leaves them locked, instead of counting a failure.
+    keeps_locks: bool,
+}
+
+/// What became of locks that were to join a transaction.
+#[derive(Debug, Default)]
+pub struct Retired {
+    /// Those that it has taken over. They outlive their consumer.
+    pub locks: Vec<Lock>,
+    /// The positions of those that no longer held. If there are any, it cannot commit.
+    pub lost: Vec<usize>,
 }
 
 /// A buffer in memory, of which a crash leaves no trace. Dropping it rolls it back: each message that it
@@ -27,6 +39,7 @@ pub struct Transaction {
     host: Host,
     publication: Option<Publication>,
     retirements: Vec<Retirement>,
+    group_states: Vec<(EntityId, String, Option<Vec<u8>>)>,
     retired_bytes: usize,
     charge: Charge,
     /// Why it can no longer commit.
@@ -42,6 +55,7 @@ impl Transaction {
             host: host.clone(),
             publication: None,
             retirements: Vec::new(),
+            group_states: Vec::new(),
             retired_bytes: 0,
             charge,
             doom: None,
@@ -65,6 +79,11 @@ impl Transaction {
         self.doom.clone().map_or(Ok(()), Err)
     }
 
+    /// Whether it holds so much more than it may that it should take on nothing further.
+    pub fn is_overrun(&self) -> bool {
+        self.retired_bytes > self.charge.budget().limit()
+    }
+
     /// Some of its work was refused, so a commit must fail. The first reason stands.
     pub fn doom(&mut self, refusal: Refusal) {
         self.doom.get_or_insert(refusal);
@@ -79,34 +98,91 @@ impl Transaction {
         if size > limit {
             let why = format!("a transaction may hold {limit} bytes, an eighth of memory_limit");
             self.doom(Refusal::OverLimit(why));
-        } else if budget.is_overdrawn() || budget.is_spent() && size > SMALL_TRANSACTION {
-            let why = format!("open transactions may hold {limit} bytes together, an eighth of memory_limit");
+        } else if budget.is_overdrawn() && (size > SMALL_TRANSACTION || budget.used() > 3 * limit) {
+            let why =
+                format!("open transactions may hold {} bytes together, a quarter of memory_limit", 2 * limit);
             self.doom(Refusal::OverLimit(why));
         }
     }
 
-    /// Takes over those of a consumer's locks that still hold, and returns them. They outlive the consumer.
-    pub fn retire(&mut self, consumer: &Consumer, locks: &[Lock], verdict: Verdict) -> Vec<Lock> {
+    /// Adds the settlement of a consumer's locks. With `keeps_locks`, a rollback gives them back to it.
+    pub fn retire(
+        &mut self,
+        consumer: &Consumer,
+        locks: &[Lock],
+        verdict: Verdict,
+        keeps_locks: bool,
+    ) -> Retired {
         if consumer.is_browsing() {
-            return Vec::new();
+            return Retired::default();
         }
-        let (queue, consumer) = consumer.place();
+        self.enlist(consumer.place(), locks, verdict, keeps_locks)
+    }
+
+    /// The same for leased locks, whoever took them. With `keeps_locks`, a rollback lets their leases run on.
+    pub fn retire_leased(
+        &mut self,
+        queue: &Destination,
+        locks: &[Lock],
+        verdict: Verdict,
+        keeps_locks: bool,
+    ) -> Retired {
+        self.enlist((queue.id(), ConsumerId::NOBODY), locks, verdict, keeps_locks)
+    }
+
+    fn enlist(
+        &mut self,
+        (queue, consumer): (EntityId, ConsumerId),
+        locks: &[Lock],
+        verdict: Verdict,
+        keeps_locks: bool,
+    ) -> Retired {
         let enlist =
             |state: &mut super::State| state.with_queue(queue, |it, effects| it.enlist(locks, effects));
-        let locks = self.host.operate(enlist).unwrap_or_default();
+        let (locks, lost) = self.host.operate(enlist).unwrap_or_default();
         self.retired_bytes += locks.len() * (BYTES_PER_LOCK + verdict.edits.size());
         match self.retirements.last_mut() {
-            Some(last) if (last.queue, last.consumer, &last.verdict) == (queue, consumer, &verdict) => {
+            Some(last)
+                if (last.queue, last.consumer, &last.verdict, last.keeps_locks)
+                    == (queue, consumer, &verdict, keeps_locks) =>
+            {
                 last.locks.extend(&locks);
             }
             _ if locks.is_empty() => {}
             _ => {
                 self.retired_bytes += size_of::<Retirement>();
-                self.retirements.push(Retirement { queue, consumer, locks: locks.clone(), verdict });
+                self.retirements.push(Retirement {
+                    queue,
+                    consumer,
+                    locks: locks.clone(),
+                    verdict,
+                    keeps_locks,
+                });
             }
         }
+        if !lost.is_empty() {
+            self.doom(Refusal::LockLost);
+        }
         self.recount();
-        locks
+        Retired { locks, lost }
+    }
+
+    /// Adds a change to the state of the group that a consumer has claimed. `None` clears it.
+    pub fn set_group_state(&mut self, claimant: &Consumer, state: Option<Vec<u8>>) -> Result<(), Refusal> {
+        let size = state.as_ref().map_or(0, Vec::len);
+        match claimant.claimed_until().and(claimant.group().ok_or(Refusal::GroupLost)) {
+            Ok(_) if size > GROUP_STATE_BYTES => {
+                self.doom(Refusal::OverLimit(format!("a group's state may have {GROUP_STATE_BYTES} bytes")));
+            }
+            Ok(_) if self.doom.is_some() => {}
+            Ok(group) => {
+                self.retired_bytes += BYTES_PER_LOCK + group.len() + size;
+                self.group_states.push((claimant.source().id(), group.to_owned(), state));
+                self.recount();
+            }
+            Err(refusal) => self.doom(refusal),
+        }
+        self.doom.clone().map_or(Ok(()), Err)
     }
 
     /// Ahead of a rollback: gives locks back to the consumer, as if they had never been retired.
@@ -118,24 +194,24 @@ impl Transaction {
     /// Applies all of it, and leaves it empty. After a refusal nothing has changed, and it must be rolled back.
     pub fn commit(&mut self) -> Result<Ticket, Refusal> {
         self.doom.clone().map_or(Ok(()), Err)?;
-        if self.publication.is_none() && self.retirements.is_empty() {
+        if self.publication.is_none() && self.retirements.is_empty() && self.group_states.is_empty() {
             return Ok(Ticket::default());
         }
-        let (sealed, _uploads) =
+        let (mut sealed, _uploads) =
             self.publication.take().unwrap_or_else(|| Publication::new(&self.host)).seal();
         let committed = self.host.operate(|state| {
-            for (target, parcels) in &sealed.targets {
-                state
-                    .refusals(target, parcels)
-                    .into_iter()
-                    .next()
-                    .map_or(Ok(()), |(_, refusal)| Err(refusal))?;
+            let screening = state.screen(&mut sealed);
+            screening.refusals().into_iter().next().map_or(Ok(()), |(_, refusal)| Err(refusal))?;
+            for (queue, group, value) in
+                self.group_states.drain(..).filter(|it| state.entities.contains_key(&it.0))
+            {
+                state.open.batch.set_group_state(queue, &group, value.as_deref(), state.effects.now);
             }
             // Sends first: a settlement may empty a temporary queue, and so delete it.
-            state.store(&sealed, true);
+            state.store(&sealed, &screening, true);
             state.open.add_bytes(std::mem::take(&mut self.retired_bytes));
             self.charge.set(0);
-            for Retirement { queue, consumer, locks, verdict } in self.retirements.drain(..) {
+            for Retirement { queue, consumer, locks, verdict, .. } in self.retirements.drain(..) {
                 state
                     .with_queue(queue, |queue, effects| queue.discharge(&locks, consumer, &verdict, effects));
             }
@@ -155,9 +231,12 @@ impl Transaction {
 
     fn return_messages(&mut self) {
         self.host.operate(|state| {
-            for Retirement { queue, consumer, locks, .. } in self.retirements.drain(..) {
+            for Retirement { queue, consumer, locks, keeps_locks, .. } in self.retirements.drain(..) {
                 state.with_queue(queue, |queue, effects| {
-                    queue.discharge(&locks, consumer, &Verb::Fail.into(), effects)
+                    if keeps_locks {
+                        queue.hand_back(&locks, consumer);
+                    }
+                    queue.discharge(&locks, consumer, &Verb::Fail.into(), effects);
                 });
             }
         });

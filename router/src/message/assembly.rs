@@ -45,6 +45,8 @@ pub struct Assembly {
     /// What has not gone to disk: all of a small message, or the next piece of a large one.
     buffer: Vec<u8>,
     large: Option<Large>,
+    /// If it has to stay in memory, the most that it may hold.
+    whole_limit: Option<usize>,
     charge: Charge,
 }
 
@@ -58,16 +60,32 @@ struct Large {
 impl Assembly {
     /// An empty one, for a message to `host`.
     pub fn new(host: &Host) -> Self {
-        Self { host: host.clone(), buffer: Vec::new(), large: None, charge: host.services().intake.charge(0) }
+        Self {
+            host: host.clone(),
+            buffer: Vec::new(),
+            large: None,
+            whole_limit: None,
+            charge: host.services().intake.charge(0),
+        }
+    }
+
+    /// An empty one for a message of up to `limit` bytes whose body the node itself has to read.
+    pub fn whole(host: &Host, limit: usize) -> Self {
+        Self { whole_limit: Some(limit), ..Self::new(host) }
     }
 
     /// Adds the next part. After an error the assembly is of no further use.
     pub fn feed(&mut self, part: &[u8]) -> Result<(), Refusal> {
+        if let Some(limit) = self.whole_limit.filter(|limit| self.buffer.len() + part.len() > *limit) {
+            return Err(Refusal::OverLimit(format!("a batch or a request may have {limit} bytes")));
+        }
         self.buffer.extend_from_slice(part);
         // Counted first, so that a message whose own growth causes the shortage spills, and is not refused.
         self.recount();
         let is_short = self.host.services().intake.is_spent();
-        if self.buffer.len() >= if is_short { SMALL_PIECE_BYTES } else { PIECE_BYTES } {
+        if self.whole_limit.is_none()
+            && self.buffer.len() >= if is_short { SMALL_PIECE_BYTES } else { PIECE_BYTES }
+        {
             self.spill()?;
             self.recount();
         }
@@ -116,9 +134,23 @@ impl Assembly {
         Ok(())
     }
 
+    /// Checks a message that is at hand in full, and gives it to `then`. A large body goes to disk.
+    pub fn with_message<T>(
+        host: &Host,
+        bytes: &[u8],
+        then: impl FnOnce(Assembled<'_>) -> T,
+    ) -> Result<T, Refusal> {
+        if bytes.len() <= INLINE_BYTES {
+            return Assembled::parse(bytes).map(then);
+        }
+        let mut assembly = Self::new(host);
+        bytes.chunks(INLINE_BYTES).try_for_each(|part| assembly.feed(part))?;
+        assembly.finish().map(then)
+    }
+
     /// The message, once its last part has been fed.
     pub fn finish(&mut self) -> Result<Assembled<'_>, Refusal> {
-        if self.large.is_some() || self.buffer.len() > INLINE_BYTES {
+        if self.whole_limit.is_none() && (self.large.is_some() || self.buffer.len() > INLINE_BYTES) {
             self.spill()?;
         }
         let Some(large) = &mut self.large else { return Assembled::parse(&self.buffer) };

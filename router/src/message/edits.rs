@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use amqp10_codec::{Fields, Limits, MapRef, MapWriter, ValueRef};
+use amqp10_codec::{Fields, Limits, MapRef, MapWriter, Value, ValueRef};
 
 /// Edits that add up to more than this start afresh from the newest, which one frame bounds.
 const MOST_BYTES: usize = 64 * 1024;
+/// The descriptor of the value that stands for "no such entry".
+const REMOVED: &str = "amqp10:removed";
 
 /// What a consumer or a rule has asked to set on a message. A later value replaces an earlier one.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,13 +16,16 @@ pub struct Edits {
     pub annotations: Fields,
     /// Application properties.
     pub properties: Fields,
+    /// The ids and strings of the properties section, by the standard's names, such as `subject`.
+    pub fields: Fields,
 }
 
-/// Edits, read in place: two maps, one after the other.
+/// Edits, read in place: three maps, one after the other.
 #[derive(Clone, Copy, Default)]
 pub(super) struct StoredEdits<'a> {
     pub(super) annotations: Option<MapRef<'a>>,
     pub(super) properties: Option<MapRef<'a>>,
+    pub(super) fields: Option<MapRef<'a>>,
 }
 
 impl<'a> StoredEdits<'a> {
@@ -33,55 +38,70 @@ impl<'a> StoredEdits<'a> {
             bytes = rest;
             value.as_map().filter(|map| !map.is_empty())
         };
-        Self { annotations: next(), properties: next() }
+        Self { annotations: next(), properties: next(), fields: next() }
     }
 }
 
-/// Writes the entries of all the maps. Where they share a key, the last map's value stands.
-pub(super) fn merge(mut out: MapWriter, maps: &[Option<MapRef>]) {
-    let mut entries: Vec<_> = maps.iter().flatten().flat_map(MapRef::iter).collect();
-    let mut seen = std::collections::HashSet::new();
+pub(super) fn is_removal(value: ValueRef<'_>) -> bool {
+    value.as_described().is_some_and(|it| it.descriptor() == ValueRef::Symbol(REMOVED))
+}
+
+/// The entries of all the maps. Where they share a key, the last map's value stands.
+pub(super) fn merged<'a>(
+    maps: &[Option<MapRef<'a>>],
+    last: impl IntoIterator<Item = (ValueRef<'a>, ValueRef<'a>)>,
+) -> impl Iterator<Item = (ValueRef<'a>, ValueRef<'a>)> {
+    let mut entries: Vec<_> = maps.iter().flatten().flat_map(MapRef::iter).chain(last).collect();
+    let mut seen = std::collections::HashSet::with_capacity(entries.len());
     entries.reverse();
     entries.retain(|(key, _)| key.as_str().is_none_or(|key| seen.insert(key)));
-    for (key, value) in entries.into_iter().rev() {
-        out.entry(key, value);
-    }
+    entries.into_iter().rev()
 }
 
 /// Both edits as one, in the stored form.
 pub(super) fn combine(earlier: &[u8], later: &[u8]) -> Vec<u8> {
-    let (earlier, later) = (StoredEdits::read(earlier), StoredEdits::read(later));
-    let mut out = Vec::new();
-    if earlier.annotations.or(earlier.properties).or(later.annotations).or(later.properties).is_some() {
-        merge(MapWriter::new(&mut out), &[earlier.annotations, later.annotations]);
-        merge(MapWriter::new(&mut out), &[earlier.properties, later.properties]);
+    if earlier.is_empty() || later.is_empty() {
+        return [earlier, later].concat();
+    }
+    let (old, new, mut out) = (StoredEdits::read(earlier), StoredEdits::read(later), Vec::new());
+    for maps in
+        [[old.annotations, new.annotations], [old.properties, new.properties], [old.fields, new.fields]]
+    {
+        let mut map = MapWriter::new(&mut out);
+        merged(&maps, []).for_each(|(key, value)| _ = map.entry(key, value));
     }
     out
 }
 
 impl Edits {
+    /// The value that removes an annotation or an application property.
+    pub fn removal() -> Value {
+        Value::described(Value::symbol(REMOVED), Value::Null)
+    }
+
     /// Whether they change nothing.
     pub fn is_empty(&self) -> bool {
-        self.annotations.is_empty() && self.properties.is_empty()
+        self.annotations.is_empty() && self.properties.is_empty() && self.fields.is_empty()
     }
 
     /// How many bytes they add to each message that they are applied to.
     pub fn size(&self) -> usize {
-        if self.is_empty() { 0 } else { self.encode().len() }
+        self.encode().len()
     }
 
     pub(super) fn encode(&self) -> Vec<u8> {
         let mut out = Vec::new();
-        let mut annotations = MapWriter::new(&mut out);
-        for (key, value) in self.annotations.iter() {
-            annotations.symbol_entry(key, value);
+        if self.is_empty() {
+            return out;
         }
-        annotations.finish();
-        let mut properties = MapWriter::new(&mut out);
-        for (key, value) in self.properties.iter() {
-            properties.entry(key, value);
+        for (fields, has_symbols) in
+            [(&self.annotations, true), (&self.properties, false), (&self.fields, true)]
+        {
+            let mut map = MapWriter::new(&mut out);
+            for (key, value) in fields.iter() {
+                map.entry(if has_symbols { ValueRef::Symbol(key) } else { ValueRef::String(key) }, value);
+            }
         }
-        properties.finish();
         out
     }
 

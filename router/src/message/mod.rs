@@ -3,14 +3,18 @@
 mod assembly;
 pub mod dead_letter;
 mod delivery;
+mod edited;
 mod edits;
+mod envelope;
 mod parcel;
 mod publication;
 
 pub use self::assembly::{Assembled, Assembly};
 pub(crate) use self::dead_letter::pack_dead_letters;
-pub use self::delivery::Delivery;
+pub use self::delivery::{Delivery, Standing};
+pub use self::edited::{Edited, Stamp};
 pub use self::edits::Edits;
+pub use self::envelope::{Delay, Envelope};
 pub(crate) use self::parcel::Parcel;
-pub use self::publication::{Envelope, Publication};
+pub use self::publication::Publication;
 pub(crate) use self::publication::{Sealed, Target};

@@ -30,6 +30,10 @@ impl Picks {
         self.0.iter().cloned().flatten().map(|position| position as usize)
     }
 
+    pub(crate) fn ends_with(&self, position: u32) -> bool {
+        self.0.last().is_some_and(|last| last.end == position + 1)
+    }
+
     pub(crate) fn runs(&self) -> usize {
         self.0.len()
     }

@@ -1,31 +1,22 @@
 //! Messages on their way in, routed and copied into chunks before any lock is taken.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use amqp10_codec::MessageView;
 use rustc_hash::FxHashMap;
 
+use super::dead_letter::epitaph;
+use super::edits::combine;
 use super::parcel::{Parcel, Picks, divide};
-use crate::filter::Subject;
-use crate::host::Upload;
+use crate::filter::{Facts, Subject};
+use crate::host::{IdChecks, Identity, Upload};
+use crate::routing::Passage;
 use crate::store::chunk::{Packer, Record, group_hash};
 use crate::time::earliest;
-use crate::topology::EntityId;
-use crate::{Assembled, Destination, EntityKind, Host, Publisher, Refusal, Timestamp};
-
-/// What the router is told about a message, besides what is in it.
-#[derive(Clone, Copy, Debug)]
-pub struct Envelope<'a> {
-    /// When it arrived.
-    pub now: Timestamp,
-    /// Whether its sender will be told when it is accepted.
-    pub confirmed: bool,
-    /// Who sent it.
-    pub publisher: &'a Publisher,
-    /// No consumer gets it before this.
-    pub not_before: Option<Timestamp>,
-}
+use crate::topology::{Definition, EntityId};
+use crate::{
+    Assembled, Death, DeathReason, Delivery, Destination, Edited, Edits, EntityKind, Envelope, Host,
+    Publisher, Refusal, Timestamp,
+};
 
 /// A run of messages for any entities of one host. Each queue gets its own in the order of pushing.
 #[derive(Debug)]
@@ -36,7 +27,10 @@ pub struct Publication {
     origins: Vec<u32>,
     messages: u32,
     targets: Vec<Target>,
-    places: FxHashMap<EntityId, usize>,
+    places: FxHashMap<(EntityId, bool), usize>,
+    /// The entity that the last message was sent to.
+    addressee: Option<(EntityId, Arc<Definition>)>,
+    ids: IdChecks,
     /// Some message in it has to wait for the disk.
     is_durable: bool,
     uploads: Vec<Upload>,
@@ -47,8 +41,11 @@ pub struct Publication {
 #[derive(Debug)]
 pub(crate) struct Target {
     pub(crate) id: EntityId,
-    /// Set if it was addressed itself, so that its deletion is a refusal.
-    pub(crate) name: Option<Arc<str>>,
+    pub(crate) definition: Arc<Definition>,
+    /// They go straight to its dead-letter queue.
+    pub(crate) is_dead: bool,
+    /// It was addressed itself, so its deletion is a refusal.
+    pub(crate) is_addressed: bool,
     pub(crate) picks: Picks,
 }
 
@@ -56,8 +53,19 @@ pub(crate) struct Target {
 pub(crate) struct Sealed {
     pub(crate) targets: Vec<(Target, Vec<Parcel>)>,
     pub(crate) origins: Vec<u32>,
+    pub(crate) messages: usize,
+    pub(crate) ids: IdChecks,
     pub(crate) is_durable: bool,
     pub(crate) memory: usize,
+}
+
+/// A message that is new, or that comes from another queue.
+struct Incoming<'a> {
+    record: Record<'a>,
+    /// What the record's message goes on with.
+    more: &'a [u8],
+    message: Edited<'a>,
+    publisher: &'a Publisher,
 }
 
 impl Publication {
@@ -70,6 +78,8 @@ impl Publication {
             messages: 0,
             targets: Vec::new(),
             places: FxHashMap::default(),
+            addressee: None,
+            ids: IdChecks::default(),
             is_durable: false,
             uploads: Vec::new(),
             size: 0,
@@ -78,7 +88,7 @@ impl Publication {
 
     /// About how much memory it holds.
     pub fn size(&self) -> usize {
-        self.size
+        self.size + self.ids.size()
     }
 
     /// Adds a message, and says whether any queue wants it. Unless it is refused, it takes the next position.
@@ -89,76 +99,171 @@ impl Publication {
         envelope: &Envelope,
     ) -> Result<bool, Refusal> {
         let Assembled { view, upload } = message;
-        let mut is_wanted = false;
-        if to.kind() == Some(EntityKind::Topic) {
-            if to.is_deleted() {
-                return Err(Refusal::Deleted(to.name().to_owned()));
-            }
-            to.routes().route((to.id(), to.name()), &Subject::new(view), envelope.publisher, |queue| {
-                is_wanted = true;
-                self.pick(queue);
-            });
-        } else {
-            is_wanted = true;
-            self.pick(to.id()).name.get_or_insert_with(|| to.shared_name());
-        }
-        if is_wanted {
-            self.pack(&view, upload, envelope);
-        }
-        self.messages += 1;
+        let (mut record, more) = envelope.record(&view);
+        record.blob = upload.as_ref().map(|upload| upload.blob);
+        let message = Edited::new(view, Default::default());
+        let is_wanted =
+            self.add(to, Incoming { record, more, message, publisher: envelope.publisher }, true)?;
+        self.uploads.extend(upload);
         Ok(is_wanted)
     }
 
-    /// The next record is for this queue.
-    fn pick(&mut self, id: EntityId) -> &mut Target {
-        let place = match self.targets.last() {
-            Some(last) if last.id == id => self.targets.len() - 1,
-            _ => *self.places.entry(id).or_insert_with(|| {
-                self.size += 128;
-                self.targets.push(Target { id, name: None, picks: Picks::default() });
-                self.targets.len() - 1
-            }),
-        };
-        let target = &mut self.targets[place];
-        target.picks.add(self.origins.len() as u32);
-        // What it will take in that queue's segment.
-        self.size += 24;
-        target
+    /// Adds a message that the caller has locked in another entity, or in `to` itself if `is_own`.
+    pub(crate) fn push_stored(
+        &mut self,
+        to: &Destination,
+        delivery: &Delivery,
+        is_own: bool,
+        now: Timestamp,
+    ) -> Result<bool, Refusal> {
+        let stored = delivery.record();
+        let edits = combine(stored.edits, delivery.edits.as_deref().unwrap_or_default());
+        let hops = stored.hops.saturating_add((!is_own).into());
+        let stale_header = stored.stale_header || stored.failures > 0;
+        let record =
+            Record { durable: true, stale_header, enqueued: now, hops, failures: 0, edits: &edits, ..stored };
+        let publisher = &Publisher::default();
+        self.add(to, Incoming { record, more: &[], message: delivery.message(), publisher }, !is_own)
     }
 
-    fn pack(&mut self, view: &MessageView, upload: Option<Upload>, envelope: &Envelope) {
-        let (header, layout, now) = (view.header(), view.layout(), envelope.now);
-        let record = Record {
-            durable: header.durable || envelope.confirmed,
-            stale_header: header.ttl.is_some() || header.delivery_count > 0,
-            priority: header.priority,
-            enqueued: now,
-            expires: expiry(view, header.ttl, now),
-            not_before: envelope.not_before.filter(|time| *time > now),
-            group: view.group_id().map_or(0, group_hash),
-            blob: upload.as_ref().map(|upload| upload.blob),
-            // Delivery annotations are for one hop (messaging 3.2.2).
-            message: &view.as_bytes()[..layout.delivery_annotations as usize],
-            ..Record::default()
+    /// `is_new` unless `to` has admitted the message before, to hold it for a time.
+    fn add(&mut self, to: &Destination, mut incoming: Incoming, is_new: bool) -> Result<bool, Refusal> {
+        if self.addressee.as_ref().is_none_or(|(id, _)| *id != to.id()) {
+            self.addressee = Some((to.id(), to.identity().definition()));
+            to.identity().note_send(incoming.record.enqueued);
+        }
+        let Some((_, definition)) = &self.addressee else { return Ok(false) };
+        let (settings, is_topic) = (&definition.settings, to.kind() == Some(EntityKind::Topic));
+        if to.is_deleted() {
+            return Err(Refusal::Deleted(to.name().to_owned()));
+        } else if settings.is_send_disabled && is_new {
+            return Err(Refusal::Disabled(to.name().to_owned()));
+        } else if settings.requires_group && incoming.record.group == 0 {
+            return Err(Refusal::NotAllowed(format!(
+                "'{}' takes only messages with a group-id (session id)",
+                to.name()
+            )));
+        }
+        let records = self.origins.len();
+        if is_topic && !incoming.record.is_scheduled {
+            let record = &mut incoming.record;
+            record.expires = earliest(record.expires, settings.ttl.map(|ttl| record.enqueued + ttl));
+            if is_new {
+                self.ids.add(to.id(), definition, true, self.messages, &incoming.message);
+            }
+            self.fan_out(to, &incoming);
+        } else {
+            let place = self.place(to.identity(), false);
+            self.targets[place].is_addressed = true;
+            self.pick(place, &incoming.message);
+            self.pack(&incoming.record, incoming.more);
+        }
+        self.messages += 1;
+        Ok(self.origins.len() > records)
+    }
+
+    fn fan_out(&mut self, topic: &Destination, incoming: &Incoming) {
+        let subject = Subject::new(incoming.message, Facts::of(&incoming.record, incoming.more.len()));
+        let (mut is_wanted, mut special) = (false, Vec::new());
+        topic.routes().route((topic.id(), topic.name()), &subject, incoming.publisher, |queue, passage| {
+            let place = self.place(queue, false);
+            let fits = incoming.record.group != 0 || !self.targets[place].definition.settings.requires_group;
+            if passage == Passage::Unchanged && fits {
+                is_wanted = true;
+                self.pick(place, &incoming.message);
+            } else if passage != Passage::Unchanged
+                || !special.iter().any(|(other, _, it)| *other == place && *it == passage)
+            {
+                special.push((place, Arc::clone(queue), passage));
+            }
+        });
+        if is_wanted {
+            self.pack(&incoming.record, incoming.more);
+        }
+        special
+            .into_iter()
+            .for_each(|(place, queue, passage)| self.add_copy(place, &queue, passage, incoming));
+    }
+
+    /// Adds a record for one queue alone.
+    fn add_copy(&mut self, mut place: usize, queue: &Identity, passage: Passage, incoming: &Incoming) {
+        let (edits, death) = match passage {
+            Passage::Unchanged => (Edits::default(), None),
+            Passage::Edited(edits) => (*edits, None),
+            Passage::Failed(death) => (Edits::default(), Some(death)),
         };
-        self.packer.push(&record, &view.as_bytes()[layout.message_annotations as usize..]);
+        let mut edits = combine(incoming.record.edits, &edits.encode());
+        let message = Edited::new(*incoming.message.original(), [&edits, &[]]);
+        let mut record = Record { group: message.group_id().map_or(0, group_hash), ..incoming.record };
+        let settings = &self.targets[place].definition.settings;
+        let no_group =
+            || Death::new(DeathReason::NoGroup, "the subscription takes only messages with a group-id");
+        if let Some(death) = death.or((settings.requires_group && record.group == 0).then(no_group)) {
+            if !settings.keeps_dead_letter(death.reason) {
+                return tracing::debug!(queue = &*queue.name, cause = ?death.description, "passed a message over");
+            }
+            edits = combine(&edits, &epitaph(&death, &queue.name));
+            (place, record) = (self.place(queue, true), record.without_times());
+        }
+        self.targets[place].picks.add(self.origins.len() as u32);
+        self.pack(&Record { edits: &edits, ..record }, incoming.more);
+    }
+
+    /// Where a queue is among the targets.
+    fn place(&mut self, queue: &Identity, is_dead: bool) -> usize {
+        match self.targets.last() {
+            Some(last) if (last.id, last.is_dead) == (queue.id, is_dead) => self.targets.len() - 1,
+            _ => *self.places.entry((queue.id, is_dead)).or_insert_with(|| {
+                let (id, definition) = (queue.id, queue.definition());
+                self.targets.push(Target {
+                    id,
+                    definition,
+                    is_dead,
+                    is_addressed: false,
+                    picks: Picks::default(),
+                });
+                self.size += 128;
+                self.targets.len() - 1
+            }),
+        }
+    }
+
+    /// The next record is for that target.
+    fn pick(&mut self, place: usize, message: &Edited) {
+        let (target, record) = (&mut self.targets[place], self.origins.len() as u32);
+        if !target.picks.ends_with(record) {
+            target.picks.add(record);
+            self.ids.add(target.id, &target.definition, false, self.messages, message);
+            // What it will take in that queue's segment.
+            self.size += 24;
+        }
+    }
+
+    fn pack(&mut self, record: &Record, more: &[u8]) {
+        self.packer.push(record, more);
         self.origins.push(self.messages);
         self.is_durable |= record.durable;
-        self.uploads.extend(upload);
-        self.size += 32 + view.as_bytes().len();
+        self.size += 32 + record.edits.len() + record.message.len() + more.len();
     }
 
     /// The uploads must be kept until their messages have taken hold of them.
     pub(crate) fn seal(mut self) -> (Sealed, Vec<Upload>) {
+        self.targets.retain(|target| target.picks.runs() > 0);
         let wanted: Vec<_> = self.targets.iter().map(|target| &target.picks).collect();
         let (parcels, memory) = divide(self.packer.finish(), &wanted, self.host.services());
         let targets = self.targets.into_iter().zip(parcels).collect();
-        (Sealed { targets, origins: self.origins, is_durable: self.is_durable, memory }, self.uploads)
+        self.ids.look_up(&self.host);
+        let memory = memory + self.ids.size();
+        (
+            Sealed {
+                targets,
+                origins: self.origins,
+                messages: self.messages as usize,
+                ids: self.ids,
+                is_durable: self.is_durable,
+                memory,
+            },
+            self.uploads,
+        )
     }
-}
-
-/// Clients that have no way to leave a field out write zero for "never".
-fn expiry(message: &MessageView, ttl: Option<u32>, now: Timestamp) -> Option<Timestamp> {
-    let by_ttl = ttl.filter(|ttl| *ttl > 0).map(|ttl| now + Duration::from_millis(ttl.into()));
-    earliest(by_ttl, message.absolute_expiry_time().filter(|time| *time > 0).map(Timestamp::from_amqp))
 }

@@ -2,6 +2,7 @@
 
 use super::segment::State;
 use super::{ConsumerId, Queue, STEPS_PER_HOLD, Supply};
+use crate::store::load::Index;
 use crate::{Delivery, Timestamp};
 
 /// A browser's place. It goes through what was there at its start once for each priority, and then
@@ -65,7 +66,7 @@ impl Queue {
                     continue;
                 }
                 *gap = (pass, run.start..run.start);
-                self.request_span(run, pass.unwrap_or(self.settings.plain_lane()));
+                self.request_span(run, pass.map_or(Index::All, |lane| self.index_of(lane)));
                 return Some(self.await_commit(browser, Supply::Loading));
             };
             segment.used = self.tick;

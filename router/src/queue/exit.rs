@@ -23,9 +23,32 @@ pub enum DeathReason {
     Expired,
     /// It made room for a newer message.
     LengthLimit,
+    /// It was forwarded too many times.
+    HopLimit,
+    /// The entity that it was to be forwarded to refused it.
+    Undeliverable,
+    /// It has no group, and its queue requires one.
+    NoGroup,
+    /// A subscription's filter could not be evaluated on it.
+    FilterError,
+    /// A rule's action could not be applied to it.
+    ActionError,
 }
 
 impl DeathReason {
+    /// A position in this list is stored, so new reasons go at the end.
+    pub const ALL: [Self; 9] = [
+        Self::Rejected,
+        Self::DeliveryLimit,
+        Self::Expired,
+        Self::LengthLimit,
+        Self::HopLimit,
+        Self::Undeliverable,
+        Self::NoGroup,
+        Self::FilterError,
+        Self::ActionError,
+    ];
+
     /// The word that the dead letter carries.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -33,6 +56,11 @@ impl DeathReason {
             Self::DeliveryLimit => "delivery-limit",
             Self::Expired => "expired",
             Self::LengthLimit => "length-limit",
+            Self::HopLimit => "hop-limit",
+            Self::Undeliverable => "undeliverable",
+            Self::NoGroup => "no-group",
+            Self::FilterError => "filter-error",
+            Self::ActionError => "action-error",
         }
     }
 }
@@ -76,9 +104,9 @@ impl Ledger {
     ) {
         let exits = if !settings.keeps_dead_letter(death.reason) {
             match death.reason {
-                DeathReason::Rejected | DeathReason::DeliveryLimit => &mut self.counts.discarded,
                 DeathReason::Expired => &mut self.counts.expired,
                 DeathReason::LengthLimit => &mut self.counts.dropped,
+                _ => &mut self.counts.discarded,
             }
         } else if let Some(chunk) = segment.chunk.clone() {
             let note = segment.note(sequence).cloned().unwrap_or_default();

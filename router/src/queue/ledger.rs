@@ -2,7 +2,9 @@
 //!
 //! Invariant: every change of a slot's state goes through [`Ledger::shift`], so the counts are exact.
 
-use super::segment::{Segment, State};
+use std::collections::BTreeSet;
+
+use super::segment::{Segment, Slot, State};
 use crate::Timestamp;
 use crate::ranges::Ranges;
 use crate::store::encoding::{Put, Reader};
@@ -22,14 +24,18 @@ pub struct Counts {
     pub messages: u64,
     /// Their size.
     pub bytes: u64,
-    /// Of those, the ones that consumers hold.
+    /// Of those, the ones that consumers have taken from the line, and hold.
     pub locked: u64,
     /// Their size.
     pub locked_bytes: u64,
     /// The ones that wait for their time to come.
     pub delayed: u64,
+    /// The ones that consumers have set aside.
+    pub deferred: u64,
     /// Exits by a consumer's acceptance.
     pub consumed: u64,
+    /// Exits at an administrator's request.
+    pub purged: u64,
     /// Exits to a dead-letter queue.
     pub dead_lettered: u64,
     /// Exits by expiry, with no dead letter.
@@ -42,20 +48,34 @@ pub struct Counts {
 
 impl Counts {
     /// The ones that are stored, in their stored order.
-    fn stored(&mut self) -> [&mut u64; 9] {
+    fn stored(&mut self) -> [&mut u64; 11] {
         let Self {
             published,
             messages,
             bytes,
             delayed,
+            deferred,
             consumed,
+            purged,
             dead_lettered,
             expired,
             dropped,
             discarded,
             ..
         } = self;
-        [published, messages, bytes, delayed, consumed, dead_lettered, expired, dropped, discarded]
+        [
+            published,
+            messages,
+            bytes,
+            delayed,
+            deferred,
+            consumed,
+            purged,
+            dead_lettered,
+            expired,
+            dropped,
+            discarded,
+        ]
     }
 }
 
@@ -82,12 +102,14 @@ pub(super) struct Ledger {
     pub(super) counts: Counts,
     /// Messages of a shared chunk that were for other queues take numbers too.
     last_sequence: u64,
-    /// The size of the parked messages.
+    /// The size of the parked and deferred messages.
     parked_bytes: u64,
     /// Highest priority first.
     pub(super) lanes: Vec<Lane>,
     /// Holds every chunk that exists, so that reads start clear of tombstones.
     pub(super) live: Ranges<16>,
+    /// Each segment that has timed locks, by when the first may run out.
+    pub(super) lapses: BTreeSet<(Timestamp, u64)>,
     /// The keys of the segments that have changes for the open batch.
     pub(super) dirty_segments: Vec<u64>,
     /// Whether the ledger itself has.
@@ -127,7 +149,7 @@ impl Ledger {
                     self.counts.delayed += count;
                     self.parked_bytes += bytes;
                 }
-                State::Ready | State::Locked => {
+                State::Ready | State::Locked | State::Deferred => {
                     let lane = self.lane(run[0].lane);
                     lane.ready += count;
                     lane.places.insert(segment.span());
@@ -158,54 +180,69 @@ impl Ledger {
         }
     }
 
+    /// Has a lock run out at `until`.
+    pub(super) fn lease(&mut self, segment: &mut Segment, sequence: u64, until: Timestamp) {
+        segment.set_lease(sequence, until);
+        if segment.first_lapse.is_none_or(|first| until < first) {
+            self.set_lapse(segment, Some(until));
+        }
+    }
+
+    pub(super) fn set_lapse(&mut self, segment: &mut Segment, time: Option<Timestamp>) {
+        std::mem::replace(&mut segment.first_lapse, time)
+            .map(|old| self.lapses.remove(&(old, segment.key())));
+        self.lapses.extend(time.map(|time| (time, segment.key())));
+    }
+
     pub(super) fn shift(&mut self, segment: &mut Segment, sequence: u64, to: State) {
-        let slot = segment.slot(sequence);
-        let (from, size) = (std::mem::replace(&mut slot.state, to), u64::from(slot.size));
-        let lane = self.lane(slot.lane);
-        match from {
-            State::Ready => lane.ready -= 1,
-            State::Locked => lane.locked -= 1,
-            State::Parked | State::Settled => {}
-        }
-        match to {
-            State::Ready => {
-                lane.ready += 1;
-                lane.places.insert(sequence..sequence + 1);
-            }
-            State::Locked => lane.locked += 1,
-            State::Parked | State::Settled => {}
-        }
-        if from == State::Parked {
-            self.counts.delayed -= 1;
-            self.parked_bytes -= size;
-        }
-        if from == State::Locked {
+        let index = segment.index(sequence);
+        let before = segment.slots[index];
+        let after = Slot { state: to, rest: if to == State::Locked { before.rest } else { to }, ..before };
+        segment.slots[index] = after;
+        self.count(before, -1);
+        self.count(after, 1);
+        if before.state == State::Locked {
             segment.locked -= 1;
-            self.counts.locked -= 1;
-            self.counts.locked_bytes -= size;
+            segment.leases.get_mut(index).map(Option::take);
+            if segment.locked == 0 && segment.first_lapse.is_some() {
+                self.set_lapse(segment, None);
+            }
         }
         match to {
-            State::Locked => {
-                segment.locked += 1;
-                self.counts.locked += 1;
-                self.counts.locked_bytes += size;
-                return;
-            }
+            State::Locked => return segment.locked += 1,
+            State::Ready => self.lane(after.lane).places.insert(sequence..sequence + 1),
             State::Settled => {
                 segment.unsettled -= 1;
-                self.counts.messages -= 1;
-                self.counts.bytes -= size;
                 if segment.unsettled == 0 {
                     self.forget(segment.span());
                 }
             }
-            State::Parked => {
-                self.counts.delayed += 1;
-                self.parked_bytes += size;
-            }
-            State::Ready => {}
+            State::Parked | State::Deferred => {}
         }
         self.touch(segment);
+    }
+
+    /// Adds a message to the counts of its state, or with a `change` of -1 takes it out.
+    #[inline]
+    fn count(&mut self, slot: Slot, change: i64) {
+        let add =
+            |count: &mut u64, amount: u32| *count = count.wrapping_add_signed(change * i64::from(amount));
+        match slot.rest {
+            State::Settled => return,
+            State::Parked => add(&mut self.counts.delayed, 1),
+            State::Deferred => add(&mut self.counts.deferred, 1),
+            _ if slot.state == State::Locked => {
+                add(&mut self.lane(slot.lane).locked, 1);
+                add(&mut self.counts.locked, 1);
+                add(&mut self.counts.locked_bytes, slot.size);
+            }
+            _ => add(&mut self.lane(slot.lane).ready, 1),
+        }
+        if slot.rest != State::Ready {
+            add(&mut self.parked_bytes, slot.size);
+        }
+        add(&mut self.counts.messages, 1);
+        add(&mut self.counts.bytes, slot.size);
     }
 
     /// No chunk lies in `span`.

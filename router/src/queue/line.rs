@@ -18,12 +18,12 @@ use crate::Timestamp;
 /// A consumer is kept from this many messages that it turned down. Beyond, the oldest may come again.
 const MOST_SKIPPED: usize = 65_536;
 
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) struct ConsumerId(u32);
 
 impl ConsumerId {
     /// Holds the locks that have outlived their consumers.
-    pub(super) const NOBODY: Self = Self(0);
+    pub(crate) const NOBODY: Self = Self(0);
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -46,9 +46,35 @@ pub(super) enum Trial {
     Exempt,
 }
 
+/// How a consumer's locks work.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum Locking {
+    /// They last as long as the consumer, within the queue's `lock_timeout`. Groups stay with it.
+    #[default]
+    Linked,
+    /// They run out unless they are renewed, and outlive the consumer. Groups do not bind it.
+    Leased,
+    /// It browses: it sees the waiting messages, and takes and changes nothing.
+    None,
+    /// The router's own, for a move that is atomic. They need no record of how far delivery has got.
+    Moving,
+}
+
+/// Where a consumer stands with the one group that it reads.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum GroupHold {
+    Held { group: u64, until: Timestamp },
+    Lapsed,
+}
+
 #[derive(Debug)]
 pub(super) struct Reader {
     pub(super) waker: Waker,
+    pub(super) locking: Locking,
+    /// Set if it has claimed a group. It then reads nothing else, and does not wait in the line.
+    pub(super) claim: Option<GroupHold>,
+    /// It let a lock run out. Others go first until then, or until it settles something.
+    pub(super) stuck_until: Timestamp,
     waiting: Waiting,
     /// Its credit, when it last asked.
     appetite: u64,
@@ -57,8 +83,6 @@ pub(super) struct Reader {
     /// Holds every message that it has locked.
     pub(super) held_span: Range<u64>,
     pub(super) trial: Trial,
-    /// It only looks, so it puts no message in doubt.
-    pub(super) is_browsing: bool,
     /// It was given no more because of what it holds, and is woken when it settles something.
     pub(super) is_held_back: bool,
     skipped: BTreeSet<u64>,
@@ -70,6 +94,18 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    pub(super) fn claimed_group(&self) -> Option<u64> {
+        match self.claim {
+            Some(GroupHold::Held { group, .. }) => Some(group),
+            Some(GroupHold::Lapsed) | None => None,
+        }
+    }
+
+    /// It has yet to look at anything. A queue whose groups can be claimed has one lane.
+    pub(super) fn start_afresh(&mut self) {
+        self.unseen = vec![(0, Places::everything())];
+    }
+
     /// The first run at or after `from` in which the lane may have something for this consumer.
     pub(super) fn candidates(&self, lane: &Lane, from: u64) -> Option<Range<u64>> {
         match self.unseen.iter().find(|(priority, _)| *priority == lane.priority) {
@@ -87,7 +123,7 @@ impl Reader {
         self.unseen_in(priority).for_each(|unseen| unseen.remove(0..sequence));
     }
 
-    fn unseen_in(&mut self, priority: u8) -> impl Iterator<Item = &mut Places> {
+    pub(super) fn unseen_in(&mut self, priority: u8) -> impl Iterator<Item = &mut Places> {
         self.unseen.iter_mut().filter(move |(lane, _)| *lane == priority).map(|(_, unseen)| unseen)
     }
 
@@ -127,12 +163,18 @@ pub(super) struct Line {
     pub(super) readers: FxHashMap<ConsumerId, Reader>,
     in_line: VecDeque<ConsumerId>,
     on_disk: Vec<ConsumerId>,
+    /// Tasks that are no consumers, and wait for a load.
+    pub(super) bystanders: Vec<Waker>,
+    /// Consumers that wait for a group to claim.
+    pub(super) seekers: VecDeque<ConsumerId>,
+    /// Once there has been a seeker: holds every ready message whose group may be free.
+    pub(super) unclaimed: Option<Places>,
     allotted: u64,
     last_id: u32,
 }
 
 impl Line {
-    pub(super) fn join(&mut self, waker: Waker, is_browsing: bool) -> ConsumerId {
+    pub(super) fn join(&mut self, waker: Waker, locking: Locking) -> ConsumerId {
         // Ends, since far fewer consumers fit in memory than there are ids.
         let id = loop {
             self.last_id = self.last_id.checked_add(1).unwrap_or(1);
@@ -142,13 +184,15 @@ impl Line {
         };
         let reader = Reader {
             waker,
+            locking,
+            claim: None,
+            stuck_until: Timestamp::default(),
             waiting: Waiting::No,
             appetite: 0,
             quota: 0,
             held: 0,
             held_span: 0..0,
             trial: Trial::None,
-            is_browsing,
             is_held_back: false,
             skipped: BTreeSet::new(),
             unseen: Vec::new(),
@@ -209,11 +253,16 @@ impl Line {
 
     /// What consumers have passed over may be for them after all.
     pub(super) fn look_again(&mut self) {
-        self.readers.values_mut().for_each(|reader| reader.unseen.clear());
+        self.readers
+            .values_mut()
+            .filter(|reader| reader.claim.is_none())
+            .for_each(|reader| reader.unseen.clear());
+        self.unclaimed = None;
     }
 
     /// A load or a commit has finished.
     pub(super) fn disk_answered(&mut self, wakers: &mut Vec<Waker>) {
+        wakers.append(&mut self.bystanders);
         for id in self.on_disk.drain(..) {
             if let Some(reader) = self.readers.get_mut(&id) {
                 reader.waiting = Waiting::No;
@@ -224,6 +273,11 @@ impl Line {
 
     /// Shares out the `available` messages before `end` that nobody has a quota for.
     pub(super) fn allot(&mut self, available: u64, lanes: &[Lane], end: u64, wakers: &mut Vec<Waker>) {
+        if let Some(seeker) = self.seekers.front().and_then(|id| self.readers.get(id))
+            && lanes.iter().any(|lane| self.first_unclaimed(lane).is_some_and(|run| run.start < end))
+        {
+            wakers.push(seeker.waker.clone());
+        }
         let mut spare = available.saturating_sub(self.allotted);
         let mut at = 0;
         while spare > 0
@@ -242,15 +296,30 @@ impl Line {
         }
     }
 
-    /// Messages are ready again, perhaps behind where some consumers have looked.
-    pub(super) fn returned(&mut self, priority: u8, span: Range<u64>) {
+    pub(super) fn first_unclaimed(&self, lane: &Lane) -> Option<Range<u64>> {
+        match &self.unclaimed {
+            _ if lane.ready == 0 => None,
+            Some(unclaimed) => lane.places.common_run(unclaimed, 0),
+            None => lane.places.run_from(0),
+        }
+    }
+
+    /// Messages of a group are ready again, perhaps behind where some consumers have looked.
+    pub(super) fn returned(&mut self, priority: u8, span: Range<u64>, group: u64, wakers: &mut Vec<Waker>) {
+        self.unclaimed.iter_mut().for_each(|unclaimed| unclaimed.insert(span.clone()));
         for reader in self.readers.values_mut() {
+            if reader.claimed_group() == Some(group) {
+                wakers.push(reader.waker.clone());
+            } else if reader.claim.is_some() {
+                continue;
+            }
             reader.unseen_in(priority).for_each(|unseen| unseen.insert(span.clone()));
         }
     }
 
     /// Nothing lies in `span`, in one lane or in any.
     pub(super) fn forget(&mut self, priority: Option<u8>, span: &Range<u64>) {
+        self.unclaimed.iter_mut().for_each(|unclaimed| unclaimed.remove(span.clone()));
         let applies = |lane: Option<u8>| priority.is_none() || priority == lane;
         for Reader { unseen, gap: (pass, gap), .. } in self.readers.values_mut() {
             for (_, unseen) in unseen.iter_mut().filter(|(lane, _)| applies(Some(*lane))) {

@@ -7,8 +7,11 @@
 //! or has changes that are not yet on disk.
 
 mod browse;
+mod claims;
 mod exit;
 mod groups;
+mod inspect;
+mod leases;
 mod ledger;
 mod line;
 mod note;
@@ -20,6 +23,7 @@ mod sieve;
 mod take;
 mod upkeep;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
@@ -33,12 +37,14 @@ pub use self::ledger::Counts;
 use self::ledger::Ledger;
 pub(crate) use self::line::ConsumerId;
 use self::line::Line;
+pub use self::line::Locking;
 use self::residency::Loads;
 use self::segment::{Segment, Segments, State};
 pub use self::settle::{Departure, Lock, Verb, Verdict};
 pub(crate) use self::sieve::Sieve;
 pub use self::take::{Supply, Want};
 use crate::message::Parcel;
+use crate::store::chunk::Chunk;
 use crate::store::load::AlarmKey;
 use crate::time::earliest;
 use crate::{Budget, Overflow, QueueSettings, Timestamp};
@@ -52,6 +58,8 @@ pub(crate) struct Effects {
     pub(crate) now: Timestamp,
     pub(crate) wakers: Vec<Waker>,
     pub(crate) dead: Vec<DeadLetter>,
+    /// Scheduled messages that have left their places, to join the same queue's tail.
+    pub(crate) due: Vec<(Arc<Chunk>, usize)>,
     /// Somebody waits for the open batch.
     pub(crate) urgent: bool,
 }
@@ -65,6 +73,10 @@ pub(crate) struct Queue {
     segments: Segments,
     line: Line,
     groups: Groups,
+    /// The consumers that have claimed groups, by when their claims run out.
+    claim_lapses: BTreeSet<(Timestamp, ConsumerId)>,
+    /// Its messages are not forwarded before this.
+    pub(crate) forwarding_pause: Option<Timestamp>,
     loads: Loads,
     /// Consumers see the messages before this one.
     visible_end: u64,
@@ -99,6 +111,8 @@ impl Queue {
             segments: Segments::default(),
             line: Line::default(),
             groups: Groups::default(),
+            claim_lapses: BTreeSet::new(),
+            forwarding_pause: None,
             loads: Loads::default(),
             visible_end: 1,
             hidden: 0,
@@ -148,18 +162,19 @@ impl Queue {
 
     /// Adds messages at the tail. Consumers see `volatile` ones at once, unless others wait before them.
     pub(crate) fn append(&mut self, parcels: &[Parcel], volatile: bool, effects: &mut Effects) {
+        let first_visible = self.visible_end;
         for parcel in parcels {
             let (first, chunk) = (self.ledger.next_sequence(), &parcel.chunk);
             let mut segment = Segment::new(first, Arc::clone(chunk), &self.settings, &self.cache);
             if parcel.picks.is_some() {
-                segment.slots.iter_mut().for_each(|slot| slot.state = State::Settled);
+                segment.slots.iter_mut().for_each(|slot| slot.start_as(State::Settled));
                 segment.unsettled =
-                    parcel.positions().map(|at| segment.slots[at].state = State::Ready).count() as u32;
+                    parcel.positions().map(|at| segment.slots[at].start_as(State::Ready)).count() as u32;
             }
             let mut first_due = None;
             for at in parcel.positions().take_while(|_| chunk.has_delays()) {
-                if let Some(due) = chunk.record(at).not_before.filter(|due| *due > effects.now) {
-                    segment.slots[at].state = State::Parked;
+                if let Some(due) = chunk.record(at).not_before {
+                    segment.slots[at].start_as(State::Parked);
                     first_due = earliest(first_due, Some(due));
                 }
             }
@@ -174,20 +189,36 @@ impl Queue {
                 self.hidden += self.ledger.ready() - ready_before;
                 effects.urgent = true;
             }
+            let by_ttl = self.settings.ttl.map(|ttl| chunk.record(0).enqueued + ttl);
             if segment.mortal
-                && let Some(expiry) = earliest(chunk.first_expiry(), self.settings.expiry(&chunk.record(0)))
+                && let Some(expiry) = earliest(chunk.first_expiry(), by_ttl)
             {
                 self.ledger.set_alarm(&mut segment, expiry);
             }
             self.cached += segment.memory();
             self.segments.0.insert(segment.key(), segment);
         }
+        self.wake_claimants(first_visible, effects);
         self.enforce_length(effects);
         self.allot(effects);
     }
 
-    pub(crate) fn join(&mut self, waker: Waker, is_browsing: bool) -> ConsumerId {
-        self.line.join(waker, is_browsing)
+    pub(crate) fn join(&mut self, waker: Waker, locking: Locking) -> ConsumerId {
+        self.line.join(waker, locking)
+    }
+
+    pub(crate) fn consumers(&self) -> usize {
+        self.line.readers.len()
+    }
+
+    /// The number that its next message gets.
+    pub(crate) fn next_sequence(&self) -> u64 {
+        self.ledger.next_sequence()
+    }
+
+    /// Whether a take would get messages now, or start the load that brings them.
+    pub(crate) fn can_forward(&self) -> bool {
+        self.available() > 0 && self.loads.is_idle() && self.forwarding_pause.is_none()
     }
 
     /// About how many messages consumers could take now.

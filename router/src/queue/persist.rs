@@ -1,5 +1,7 @@
 //! A queue's part in each commit, and its return from the last one.
 
+use std::task::Waker;
+
 use super::ledger::Ledger;
 use super::segment::{Segment, State, Stored};
 use super::{Effects, Queue};
@@ -8,7 +10,7 @@ use crate::store::encoding::{Put, Reader};
 use crate::store::keys::Kind;
 use crate::store::load::AlarmKey;
 use crate::time::earliest;
-use crate::{StoreError, Timestamp};
+use crate::{QueueSettings, StoreError, Timestamp};
 
 /// What becomes true when the commit under way is done.
 #[derive(Debug, Default)]
@@ -51,7 +53,7 @@ impl Queue {
         self.syncing.segments = std::mem::take(&mut self.ledger.dirty_segments);
         for key in &self.syncing.segments {
             if let Some(segment) = self.segments.0.get_mut(key) {
-                segment.collect(self.id, self.settings.plain_lane(), batch);
+                segment.collect(self.id, &self.settings, batch);
                 // Even an unchanged alarm: it may have rung, and been set to the same millisecond again.
                 let alarm = segment.stored.alarm.map(|time| (time, *key));
                 self.syncing.first_alarm = earliest(self.syncing.first_alarm, alarm);
@@ -62,7 +64,9 @@ impl Queue {
     pub(crate) fn committed(&mut self, effects: &mut Effects) {
         let Syncing { end, segments, first_alarm, .. } = std::mem::take(&mut self.syncing);
         let first_new = std::mem::replace(&mut self.stored_end, end);
-        self.visible_end = self.visible_end.max(end);
+        let first_visible = self.visible_end;
+        self.visible_end = first_visible.max(end);
+        self.wake_claimants(first_visible, effects);
         self.next_alarm = earliest(self.next_alarm, first_alarm);
         self.ledger.lanes.iter_mut().for_each(|lane| lane.reach_stored.clone_from(&lane.reach_syncing));
         // Finished segments go first. Then, if the queue is still too large, the newest: the head stays.
@@ -100,13 +104,17 @@ impl Queue {
     }
 
     /// Adds the deletion of everything that the queue has stored to `batch`.
-    pub(crate) fn destroy(mut self, batch: &mut Batch) {
+    pub(crate) fn destroy(mut self, batch: &mut Batch, wakers: &mut Vec<Waker>) {
+        wakers.append(&mut self.line.bystanders);
         let mut elsewhere = self.ledger.counts.messages;
         for segment in self.segments.0.values_mut() {
             elsewhere -= u64::from(std::mem::take(&mut segment.unsettled));
-            segment.collect(self.id, self.settings.plain_lane(), batch);
+            segment.collect(self.id, &self.settings, batch);
         }
         batch.delete(Kind::Summary.of(self.id));
+        if self.settings.requires_group {
+            batch.delete_range(Kind::GroupState.of(self.id)..Kind::GroupState.of(self.id + 1));
+        }
         // Range tombstones slow every later read, so a small queue does without.
         if elsewhere > 0 {
             Kind::OF_A_QUEUE
@@ -119,7 +127,7 @@ impl Queue {
 
 impl Segment {
     /// Adds the difference between the disk and memory to `batch`.
-    fn collect(&mut self, queue: u64, plain_lane: u8, batch: &mut Batch) {
+    fn collect(&mut self, queue: u64, settings: &QueueSettings, batch: &mut Batch) {
         let (key, exists) = (self.key(), self.unsettled > 0);
         let marks = exists.then(|| self.marks()).flatten();
         let before = self.stored;
@@ -127,7 +135,10 @@ impl Segment {
         (self.dirty, self.syncing) = (false, true);
 
         if before.chunk != exists {
-            self.collect_chunk(queue, plain_lane, batch);
+            self.collect_chunk(queue, settings.plain_lane(), batch);
+        }
+        if settings.requires_group {
+            self.collect_groups(queue, exists, before.chunk, settings, batch);
         }
         match marks {
             Some(marks) => batch.put(Kind::Marks.of(queue).and(key), marks),
@@ -149,6 +160,30 @@ impl Segment {
             }
             is_live
         });
+    }
+
+    /// The index names the chunk for each group that has an unsettled message in it.
+    fn collect_groups(
+        &mut self,
+        queue: u64,
+        exists: bool,
+        was_stored: bool,
+        settings: &QueueSettings,
+        batch: &mut Batch,
+    ) {
+        let (key, live) = (self.key(), if exists { self.live_groups() } else { Vec::new() });
+        let entry = |group| Kind::Group.of(queue).and(group).and(key);
+        for group in &self.indexed_groups {
+            if live.binary_search_by_key(group, |(live, _)| *live).is_err() {
+                batch.delete(entry(*group));
+            }
+        }
+        for (group, index) in live.iter().filter(|_| !was_stored) {
+            let message =
+                self.preview(self.first + *index as u64, settings).expect("it is not stored, so not evicted");
+            batch.put(entry(*group), message.message().group_id().unwrap_or_default().into());
+        }
+        self.indexed_groups = live.into_iter().map(|(group, _)| group).collect();
     }
 
     /// Writes or deletes the chunk, with its index entries and its hold on a blob.

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::segment::Segment;
 use super::{Effects, Queue};
-use crate::store::load::{AlarmKey, Load, Loaded};
+use crate::store::load::{AlarmKey, Index, Load, Loaded};
 use crate::time::earliest;
 use crate::{StoreError, Timestamp};
 
@@ -34,6 +34,15 @@ impl Loads {
         })
     }
 
+    pub(super) fn has_span(&self, start: u64, wanted: Index) -> bool {
+        let is_same = |load: &Load| matches!(load, Load::Span { span, index } if (span.start, *index) == (start, wanted));
+        self.running.iter().chain(&self.waiting).any(is_same)
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.running.is_none() && self.waiting.is_empty()
+    }
+
     pub(super) fn has_alarms(&self) -> bool {
         self.alarms_from().is_some()
     }
@@ -44,22 +53,22 @@ impl Loads {
 }
 
 impl Queue {
+    pub(super) fn index_of(&self, lane: u8) -> Index {
+        if lane == self.settings.plain_lane() { Index::All } else { Index::Priority(lane) }
+    }
+
     /// Asks for chunks that are not in memory, and so are stored.
-    pub(super) fn request_span(&mut self, span: Range<u64>, lane: u8) {
-        let span = span.start..span.end.min(self.stored_end);
-        let priority = (lane != self.settings.plain_lane()).then_some(lane);
-        let is_same = |load: &Load| match load {
-            Load::Span { span: other, priority: lane } => other.start == span.start && *lane == priority,
-            Load::Alarms { .. } => false,
-        };
-        if !self.loads.running.iter().chain(&self.loads.waiting).any(is_same) {
-            self.loads.waiting.push_back(Load::Span { span, priority });
+    pub(super) fn request_span(&mut self, span: Range<u64>, index: Index) {
+        if !self.loads.has_span(span.start, index) {
+            self.loads
+                .waiting
+                .push_back(Load::Span { span: span.start..span.end.min(self.stored_end), index });
         }
     }
 
     /// Starts the read that a consumer at `from` will soon need.
     pub(super) fn read_ahead(&mut self, lane: usize, mut from: u64) {
-        if self.loads.running.is_some() || !self.loads.waiting.is_empty() {
+        if !self.loads.is_idle() {
             return;
         }
         let lane = &self.ledger.lanes[lane];
@@ -69,7 +78,7 @@ impl Queue {
             };
             match self.segments.holding(run.start) {
                 Some(segment) => from = segment.span().end,
-                None => return self.request_span(run, lane.priority),
+                None => return self.request_span(run, self.index_of(lane.priority)),
             }
         }
     }
@@ -82,7 +91,7 @@ impl Queue {
             let run = self.ledger.live.run_from(self.unreviewed.start).unwrap_or(u64::MAX..u64::MAX);
             self.unreviewed.start = run.start.min(self.unreviewed.end);
             let span = self.unreviewed.start..run.end.min(self.unreviewed.end);
-            (!span.is_empty()).then_some(Load::Span { span, priority: None })
+            (!span.is_empty()).then_some(Load::Span { span, index: Index::All })
         });
         self.loads.running.clone()
     }
@@ -93,11 +102,11 @@ impl Queue {
         let Some(load) = self.loads.running.take() else { return Ok(()) };
         let outdated = std::mem::take(&mut self.loads.outdated);
         match &load {
-            Load::Span { span, priority } => self.forget_gaps(span, *priority, &loaded),
+            Load::Span { span, index } => self.forget_gaps(span, *index, &loaded),
             Load::Alarms { .. } => self.next_alarm = earliest(self.next_alarm, loaded.next_alarm),
         }
         let mut is_review = false;
-        if let Load::Span { span, priority: None } = &load
+        if let Load::Span { span, index: Index::All } = &load
             && !self.unreviewed.is_empty()
             && span.start == self.unreviewed.start
         {
@@ -118,12 +127,7 @@ impl Queue {
             }
             let segment = match self.segments.0.entry(key) {
                 Entry::Occupied(resident) => resident.into_mut(),
-                Entry::Vacant(place) => {
-                    let mut segment =
-                        Segment::new(stored.first, stored.chunk.clone(), &self.settings, &self.cache);
-                    segment.restore(stored.marks.as_deref(), &stored.notes)?;
-                    place.insert(segment)
-                }
+                Entry::Vacant(place) => place.insert(Segment::restore(&stored, &self.settings, &self.cache)?),
             };
             segment.chunk.get_or_insert(stored.chunk);
             segment.used = self.tick;
@@ -142,18 +146,28 @@ impl Queue {
         Ok(())
     }
 
-    /// What a load passed over holds nothing for the lane, or for anybody.
-    fn forget_gaps(&mut self, span: &Range<u64>, priority: Option<u8>, loaded: &Loaded) {
+    /// What a load passed over holds nothing that its index would name.
+    fn forget_gaps(&mut self, span: &Range<u64>, index: Index, loaded: &Loaded) {
         let end = (!loaded.cut_short).then_some(span.end..span.end);
         let mut from = span.start;
         for found in loaded.chunks.iter().map(|stored| stored.span()).chain(end) {
             let gap = from..found.start.min(span.end);
             from = found.end;
-            if !gap.is_empty() {
-                self.line.forget(priority, &gap);
-                match priority {
-                    Some(priority) => self.ledger.lane(priority).places.remove(gap),
-                    None => self.ledger.forget(gap),
+            match index {
+                _ if gap.is_empty() => {}
+                Index::All => {
+                    self.line.forget(None, &gap);
+                    self.ledger.forget(gap);
+                }
+                Index::Priority(priority) => {
+                    self.line.forget(Some(priority), &gap);
+                    self.ledger.lane(priority).places.remove(gap);
+                }
+                Index::Group(group) => {
+                    let claimant = self.groups.owner(group).and_then(|id| self.line.readers.get_mut(&id));
+                    if let Some(reader) = claimant.filter(|reader| reader.claimed_group() == Some(group)) {
+                        reader.unseen_in(0).for_each(|unseen| unseen.remove(gap.clone()));
+                    }
                 }
             }
         }

@@ -4,34 +4,48 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::groups::UNGROUPED;
 use super::line::ConsumerId;
 use super::note::Note;
 use crate::store::blob::Blob;
 use crate::store::chunk::Chunk;
 use crate::store::encoding::{Put, Reader};
-use crate::{Budget, Charge, Delivery, Lock, QueueSettings, StoreError, Timestamp};
+use crate::store::load::StoredChunk;
+use crate::{Budget, Charge, Delivery, Lock, QueueSettings, Standing, StoreError, Timestamp};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum State {
     Ready,
-    /// With a consumer. Locks are never stored: on disk this is `Ready`.
+    /// With a consumer. Locks are never stored: on disk it has the state that it was locked in.
     Locked,
     /// Out of the line until an alarm or a request brings it back.
     Parked,
+    /// Out of the line for good, to be asked for by its number.
+    Deferred,
     Settled,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Slot {
     pub(super) state: State,
+    /// The state that it was locked in, while it is locked; otherwise the same as `state`.
+    pub(super) rest: State,
     pub(super) lane: u8,
     /// A consumer has had it, and gave it back.
     pub(super) acquired: bool,
     pub(super) size: u32,
-    pub(super) group: u32,
+    /// Its lock counts among those of its group.
+    pub(super) holds_group: bool,
     pub(super) holder: ConsumerId,
     /// Tells this lock from earlier ones on the same message.
     pub(super) serial: u32,
+}
+
+impl Slot {
+    /// Sets a state that the ledger has yet to count.
+    pub(super) fn start_as(&mut self, state: State) {
+        (self.state, self.rest) = (state, state);
+    }
 }
 
 /// What the disk holds of a segment, once the open batch is committed.
@@ -50,6 +64,14 @@ pub(super) struct Segment {
     /// A large message's body, or the chunk itself if that is shared.
     pub(super) blob: Option<Blob>,
     pub(super) slots: Vec<Slot>,
+    /// The hash of each message's group, as far as the last that has one.
+    groups: Vec<u64>,
+    /// The groups that the index on disk names this chunk for, in rising order.
+    pub(super) indexed_groups: Vec<u64>,
+    /// When each lock runs out. Empty until one is timed.
+    pub(super) leases: Vec<Option<Timestamp>>,
+    /// No lease runs out earlier.
+    pub(super) first_lapse: Option<Timestamp>,
     /// By sequence number. A note stays, unread, until the batch that deletes it is collected.
     pub(super) notes: BTreeMap<u64, Note>,
     pub(super) unsettled: u32,
@@ -75,10 +97,11 @@ impl Segment {
         let slots: Vec<Slot> = (chunk.entries().iter())
             .map(|entry| Slot {
                 state: State::Ready,
+                rest: State::Ready,
                 lane: settings.lane(entry.priority),
                 acquired: false,
                 size: entry.size,
-                group: entry.group,
+                holds_group: false,
                 holder: ConsumerId::NOBODY,
                 serial: 0,
             })
@@ -86,6 +109,10 @@ impl Segment {
         Self {
             first,
             blob: chunk.blob().or(chunk.shared()),
+            groups: chunk.groups().to_vec(),
+            indexed_groups: Vec::new(),
+            leases: Vec::new(),
+            first_lapse: None,
             notes: BTreeMap::new(),
             unsettled: slots.len() as u32,
             locked: 0,
@@ -97,7 +124,8 @@ impl Segment {
             syncing: false,
             used: 0,
             // Twice its size, since the nodes of the queue's tree are half empty.
-            charge: cache.charge(2 * size_of::<Self>() + size_of_val(&*slots)),
+            charge: cache
+                .charge(2 * size_of::<Self>() + size_of_val(&*slots) + 2 * size_of_val(chunk.groups())),
             chunk: Some(chunk),
             slots,
         }
@@ -121,19 +149,57 @@ impl Segment {
         &mut self.slots[index]
     }
 
+    /// The hash of a message's group, or [`UNGROUPED`].
+    pub(super) fn group(&self, sequence: u64) -> u64 {
+        self.groups.get(self.index(sequence)).copied().unwrap_or(UNGROUPED)
+    }
+
+    /// Each group that has an unsettled message here, in rising order, with the position of one.
+    pub(super) fn live_groups(&self) -> Vec<(u64, usize)> {
+        let is_live =
+            |(group, at): &(u64, usize)| *group != UNGROUPED && self.slots[*at].state != State::Settled;
+        let mut groups: Vec<_> = self.groups.iter().copied().zip(0..).filter(is_live).collect();
+        groups.sort_unstable();
+        groups.dedup_by_key(|(group, _)| *group);
+        groups
+    }
+
+    pub(super) fn set_lease(&mut self, sequence: u64, until: Timestamp) {
+        if self.leases.is_empty() {
+            self.leases.resize(self.slots.len(), None);
+            self.charge.set(self.charge.bytes() + size_of_val(&*self.leases));
+        }
+        let index = self.index(sequence);
+        self.leases[index] = Some(until);
+    }
+
     /// A message as it stands, with no lock. There is none while the chunk is evicted.
     pub(super) fn preview(&self, sequence: u64, settings: &QueueSettings) -> Option<Delivery> {
-        let (chunk, index, note) = (self.chunk.as_ref()?, self.index(sequence), self.note(sequence));
+        Some(self.preview_in(self.chunk.as_ref()?, sequence, settings))
+    }
+
+    /// The same, given a copy of its chunk.
+    pub(super) fn preview_in(&self, chunk: &Arc<Chunk>, sequence: u64, settings: &QueueSettings) -> Delivery {
+        let (index, note) = (self.index(sequence), self.note(sequence));
         let is_mortal = self.mortal || settings.ttl.is_some();
-        Some(Delivery {
+        Delivery {
             lock: Lock { sequence, serial: 0 },
             chunk: Arc::clone(chunk),
             index,
             expires: is_mortal.then(|| settings.expiry(&chunk.record(index))).flatten(),
+            locked_until: self.leases.get(index).copied().flatten(),
+            standing: match self.slots[index].rest {
+                State::Deferred => Standing::Deferred,
+                State::Parked if note.is_none_or(|it| it.retry_at.is_none() && it.doom.is_none()) => {
+                    Standing::Scheduled
+                }
+                State::Parked => Standing::Retrying,
+                State::Ready | State::Locked | State::Settled => Standing::Active,
+            },
             failures: note.map_or(0, |note| note.failures),
             acquired: self.slots[index].acquired,
             edits: note.and_then(|note| note.edits.clone()),
-        })
+        }
     }
 
     pub(super) fn note(&self, sequence: u64) -> Option<&Note> {
@@ -171,7 +237,8 @@ impl Segment {
     pub(super) fn marks(&self) -> Option<Vec<u8>> {
         let bitmaps = [
             self.bitmap(|slot| slot.state == State::Settled),
-            self.bitmap(|slot| slot.state == State::Parked),
+            self.bitmap(|slot| slot.rest == State::Parked),
+            self.bitmap(|slot| slot.rest == State::Deferred),
             self.bitmap(|slot| slot.acquired),
         ];
         (self.alarm.is_some() || bitmaps.iter().any(|bitmap| !bitmap.is_empty())).then(|| {
@@ -190,25 +257,37 @@ impl Segment {
         bitmap
     }
 
-    /// Takes on what the disk holds beside the chunk.
+    /// A chunk that has been read back, with what the disk holds beside it.
     pub(super) fn restore(
-        &mut self,
-        marks: Option<&[u8]>,
-        notes: &[(u64, Vec<u8>)],
-    ) -> Result<(), StoreError> {
+        stored: &StoredChunk,
+        settings: &QueueSettings,
+        cache: &Arc<Budget>,
+    ) -> Result<Self, StoreError> {
+        let mut segment = Self::new(stored.first, Arc::clone(&stored.chunk), settings, cache);
+        segment.take_on(stored.marks.as_deref(), &stored.notes)?;
+        if settings.requires_group {
+            segment.indexed_groups = segment.live_groups().into_iter().map(|(group, _)| group).collect();
+        }
+        Ok(segment)
+    }
+
+    fn take_on(&mut self, marks: Option<&[u8]>, notes: &[(u64, Vec<u8>)]) -> Result<(), StoreError> {
         if let Some(marks) = marks {
             let mut reader = Reader::new(marks, "marks");
             self.alarm = reader.option()?.map(Timestamp);
-            let [settled, parked, acquired] = [reader.bytes()?, reader.bytes()?, reader.bytes()?];
+            let [settled, parked, deferred, acquired] =
+                [reader.bytes()?, reader.bytes()?, reader.bytes()?, reader.bytes()?];
             for (index, slot) in self.slots.iter_mut().enumerate() {
                 let is_set =
                     |bitmap: &[u8]| bitmap.get(index / 8).is_some_and(|byte| byte >> (index % 8) & 1 == 1);
                 slot.acquired = is_set(acquired);
                 if is_set(settled) {
-                    slot.state = State::Settled;
+                    slot.start_as(State::Settled);
                     self.unsettled -= 1;
                 } else if is_set(parked) {
-                    slot.state = State::Parked;
+                    slot.start_as(State::Parked);
+                } else if is_set(deferred) {
+                    slot.start_as(State::Deferred);
                 }
             }
         }

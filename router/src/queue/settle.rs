@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use super::line::ConsumerId;
+use super::groups::UNGROUPED;
+use super::line::{ConsumerId, GroupHold, Locking};
 use super::segment::State;
 use super::{Death, DeathReason, Effects, Queue};
-use crate::Edits;
+use crate::{Edits, Timestamp};
 
 /// An alarm passes over locked messages, so one that comes back is looked at again after this.
 const EXPIRY_RECHECK: Duration = Duration::from_secs(1);
 
 /// Names one delivery of one message. Once that delivery is settled, it names nothing.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct Lock {
     /// The message's number in its queue, from 1.
     pub sequence: u64,
@@ -19,10 +20,20 @@ pub struct Lock {
     pub serial: u32,
 }
 
+/// A transaction holds a lock under a serial with this bit, so that nothing else can settle it.
+const ENLISTED: u32 = 1 << 31;
+
 impl Lock {
-    /// A transaction holds a lock under another serial, so that nothing else can settle it.
+    pub(super) fn new(sequence: u64, tick: u64) -> Self {
+        Self { sequence, serial: tick as u32 & !ENLISTED }
+    }
+
     fn enlisted(self) -> Self {
-        Self { serial: self.serial ^ (1 << 31), ..self }
+        Self { serial: self.serial | ENLISTED, ..self }
+    }
+
+    pub(crate) fn is_enlisted(self) -> bool {
+        self.serial & ENLISTED != 0
     }
 }
 
@@ -31,6 +42,8 @@ impl Lock {
 pub enum Verb {
     /// It is done with: remove it.
     Complete,
+    /// Remove it unread.
+    Purge,
     /// Put it back as if it had not been taken: the consumer never saw it.
     Restore,
     /// Put it back in its place, with no blame.
@@ -42,6 +55,8 @@ pub enum Verb {
         /// Whether this counts as a failed delivery.
         failed: bool,
     },
+    /// Set it aside, to be asked for by its number. This counts a failure, but not towards the limit.
+    Defer,
     /// Move it to the dead-letter queue.
     DeadLetter(Death),
 }
@@ -71,6 +86,8 @@ pub enum Departure {
     /// The consumer vanished. Each counts a failed delivery, but only the oldest, which it was most
     /// likely working on, comes closer to the dead-letter queue.
     Lost,
+    /// They stay locked until they are settled by other means, or their locks run out.
+    Keep,
 }
 
 /// How a returned message's counts change.
@@ -82,45 +99,57 @@ struct Blame {
 }
 
 impl Queue {
-    /// Applies the verdict to each lock that still holds. Returns how many did.
-    pub(crate) fn settle(&mut self, locks: &[Lock], verdict: &Verdict, effects: &mut Effects) -> usize {
+    /// Applies the verdict to each lock that still holds. Returns the positions of the others.
+    pub(crate) fn settle(&mut self, locks: &[Lock], verdict: &Verdict, effects: &mut Effects) -> Vec<usize> {
         let failed = matches!(verdict.verb, Verb::Fail | Verb::Skip { failed: true });
-        let blame = Blame { failure: failed, strike: failed, loss: false };
-        let settled = locks.iter().filter(|lock| self.settle_one(**lock, verdict, blame, effects)).count();
+        let blame = Blame { failure: failed || verdict.verb == Verb::Defer, strike: failed, loss: false };
+        let lost =
+            (0..locks.len()).filter(|at| !self.settle_one(locks[*at], verdict, blame, effects)).collect();
         if verdict.verb != Verb::Complete {
             self.enforce_length(effects);
         }
         if verdict.verb != Verb::Complete || self.groups.has_freed {
             self.allot(effects);
         }
-        settled
+        lost
     }
 
-    /// Takes the locks that still hold from their consumers, for a transaction. Returns which did.
-    pub(crate) fn enlist(&mut self, locks: &[Lock], effects: &mut Effects) -> Vec<Lock> {
-        let enlist = |lock: &Lock| {
-            let Some(slot) = self.segments.locked_by(*lock) else { return false };
+    pub(crate) fn holds(&mut self, lock: Lock) -> bool {
+        self.segments.locked_by(lock).is_some()
+    }
+
+    /// Takes the locks that still hold from their consumers, for a transaction. Returns those, and the
+    /// positions of the ones that are lost. One that was enlisted before is neither.
+    pub(crate) fn enlist(&mut self, locks: &[Lock], effects: &mut Effects) -> (Vec<Lock>, Vec<usize>) {
+        let (mut enlisted, mut lost) = (Vec::new(), Vec::new());
+        for (at, lock) in locks.iter().enumerate() {
+            let Some(slot) = self.segments.locked_by(*lock).filter(|_| !lock.is_enlisted()) else {
+                lost.extend((lock.is_enlisted() || !self.holds(lock.enlisted())).then_some(at));
+                continue;
+            };
             if let Some(reader) = self.line.readers.get_mut(&slot.holder) {
                 reader.let_go(lock.sequence, &mut effects.wakers);
             }
             (slot.holder, slot.serial) = (ConsumerId::NOBODY, lock.enlisted().serial);
-            true
-        };
-        locks.iter().copied().filter(enlist).collect()
+            enlisted.push(*lock);
+        }
+        (enlisted, lost)
     }
 
-    /// Undoes `enlist`.
+    /// Undoes `enlist`, for each lock that is timed or whose consumer is still there.
     pub(crate) fn hand_back(&mut self, locks: &[Lock], consumer: ConsumerId) {
-        self.reassign(locks, consumer, |lock| lock);
-    }
-
-    /// Has a consumer, if it is still there, hold enlisted locks under the name that `rename` gives.
-    fn reassign(&mut self, locks: &[Lock], consumer: ConsumerId, rename: fn(Lock) -> Lock) {
-        let Some(reader) = self.line.readers.get_mut(&consumer) else { return };
         for lock in locks {
-            if let Some(slot) = self.segments.locked_by(lock.enlisted()).filter(|it| it.holder != consumer) {
-                (slot.holder, slot.serial) = (consumer, rename(*lock).serial);
-                reader.hold(lock.sequence);
+            let mut reader = self.line.readers.get_mut(&consumer);
+            let Some(segment) = self.segments.holding(lock.sequence) else { continue };
+            let until = segment.leases.get(segment.index(lock.sequence)).copied().flatten();
+            let slot = segment.slot(lock.sequence);
+            let is_wanted =
+                until.is_some() || reader.as_ref().is_some_and(|it| it.claim != Some(GroupHold::Lapsed));
+            if slot.state == State::Locked && slot.serial == lock.enlisted().serial && is_wanted {
+                (slot.holder, slot.serial) =
+                    (if reader.is_some() { consumer } else { ConsumerId::NOBODY }, lock.serial);
+                reader.iter_mut().for_each(|reader| reader.hold(lock.sequence));
+                until.into_iter().for_each(|until| self.ledger.lease(segment, lock.sequence, until));
             }
         }
     }
@@ -135,7 +164,16 @@ impl Queue {
     ) {
         if matches!(verdict.verb, Verb::Skip { .. }) {
             // A skip is its holder's.
-            self.reassign(locks, consumer, Lock::enlisted);
+            if let Some(reader) = self.line.readers.get_mut(&consumer) {
+                for lock in locks {
+                    if let Some(slot) =
+                        self.segments.locked_by(lock.enlisted()).filter(|it| it.holder != consumer)
+                    {
+                        slot.holder = consumer;
+                        reader.hold(lock.sequence);
+                    }
+                }
+            }
         }
         self.settle(&locks.iter().map(|lock| lock.enlisted()).collect::<Vec<_>>(), verdict, effects);
         self.retract_reach();
@@ -151,15 +189,26 @@ impl Queue {
         }
         if let Some(reader) = line.readers.get_mut(&slot.holder) {
             reader.let_go(sequence, &mut effects.wakers);
+            reader.stuck_until = Timestamp::default();
             if matches!(verdict.verb, Verb::Skip { .. }) {
                 reader.skip(sequence);
-                self.groups.exempt(sequence, slot.group);
+                self.groups.exempt(
+                    sequence,
+                    if reader.claim.is_none() { segment.group(sequence) } else { UNGROUPED },
+                );
             }
         }
-        self.groups.let_go(slot.group);
-        if verdict.verb == Verb::Complete {
+        let group = segment.group(sequence);
+        if std::mem::take(&mut segment.slot(sequence).holds_group) {
+            self.groups.let_go(group);
+        }
+        if matches!(verdict.verb, Verb::Complete | Verb::Purge) {
             self.groups.forget(sequence);
-            ledger.counts.consumed += 1;
+            *(if verdict.verb == Verb::Purge {
+                &mut ledger.counts.purged
+            } else {
+                &mut ledger.counts.consumed
+            }) += 1;
             ledger.shift(segment, sequence, State::Settled);
             return true;
         }
@@ -182,9 +231,28 @@ impl Queue {
             let description = format!("its delivery failed {strikes} times, and the limit is {limit}");
             let death = Death::new(DeathReason::DeliveryLimit, &description);
             ledger.bury(segment, sequence, death, settings, effects);
+        } else if verdict.verb == Verb::Defer || slot.rest == State::Deferred {
+            ledger.shift(segment, sequence, State::Deferred);
+        } else if slot.rest == State::Parked {
+            ledger.shift(segment, sequence, State::Parked);
+            ledger.set_alarm(segment, effects.now);
         } else {
+            let retry_at =
+                strikes.zip(settings.retry_delay).map(|(strikes, delay)| effects.now + delay.after(strikes));
+            if let Some(time) = retry_at {
+                segment.amend(sequence, |note| note.retry_at = retry_at);
+                if !slot.holds_group || self.groups.of(sequence, group) == UNGROUPED {
+                    ledger.shift(segment, sequence, State::Parked);
+                    ledger.set_alarm(
+                        segment,
+                        if segment.mortal { time.min(effects.now + EXPIRY_RECHECK) } else { time },
+                    );
+                    return true;
+                }
+                self.groups.pause(group, time);
+            }
             ledger.shift(segment, sequence, State::Ready);
-            line.returned(slot.lane, sequence..sequence + 1);
+            line.returned(slot.lane, sequence..sequence + 1, group, &mut effects.wakers);
             if segment.mortal {
                 ledger.set_alarm(segment, effects.now + EXPIRY_RECHECK);
             }
@@ -194,19 +262,37 @@ impl Queue {
 
     pub(crate) fn leave(&mut self, consumer: ConsumerId, departure: Departure, effects: &mut Effects) {
         self.line.step_out(consumer, 0);
-        let mut locks = self.locks_of(consumer);
-        self.line.readers.remove(&consumer);
-        // In the order in which they were given out.
-        locks.sort_by_key(|(lane, lock)| (lock.serial.wrapping_sub((self.tick + 1) as u32), u8::MAX - lane));
-        let (failure, loss) = (departure != Departure::Release, departure == Departure::Lost);
-        for (index, (_, lock)) in locks.into_iter().enumerate() {
-            let blame = Blame { failure, strike: failure && (!loss || index == 0), loss };
-            self.settle_one(lock, &Verb::Release.into(), blame, effects);
+        self.line.seekers.retain(|seeker| *seeker != consumer);
+        self.return_held(consumer, departure, effects);
+        self.release_claim(consumer, effects);
+        if let Some(reader) = self.line.readers.remove(&consumer) {
+            if reader.locking == Locking::Linked && reader.claim.is_none() {
+                self.groups.leave(consumer);
+            }
+            if self.line.readers.len() == 1 {
+                // It may have had to stand back for this one.
+                effects.wakers.extend(self.line.readers.values().map(|reader| reader.waker.clone()));
+            }
         }
-        self.groups.leave(consumer);
         self.retract_reach();
         self.enforce_length(effects);
         self.allot(effects);
+    }
+
+    pub(super) fn return_held(&mut self, consumer: ConsumerId, departure: Departure, effects: &mut Effects) {
+        let mut locks = self.locks_of(consumer);
+        // In the order in which they were given out.
+        let age = |lock: &Lock| lock.serial.wrapping_sub((self.tick + 1) as u32) & !ENLISTED;
+        locks.sort_by_key(|(lane, lock)| (age(lock), u8::MAX - lane));
+        let (failure, loss) = (departure != Departure::Release, departure == Departure::Lost);
+        for (index, (_, lock)) in locks.into_iter().enumerate() {
+            if departure == Departure::Keep {
+                self.segments.locked_by(lock).into_iter().for_each(|slot| slot.holder = ConsumerId::NOBODY);
+            } else {
+                let blame = Blame { failure, strike: failure && (!loss || index == 0), loss };
+                self.settle_one(lock, &Verb::Release.into(), blame, effects);
+            }
+        }
     }
 
     fn locks_of(&self, consumer: ConsumerId) -> Vec<(u8, Lock)> {
@@ -224,7 +310,9 @@ impl Queue {
 
     /// Once no consumer is left and nothing is locked, a crash puts no message in doubt.
     fn retract_reach(&mut self) {
-        if self.ledger.counts.locked > 0 || self.line.readers.values().any(|reader| !reader.is_browsing) {
+        if self.ledger.counts.locked > 0
+            || self.line.readers.values().any(|reader| reader.locking != Locking::None)
+        {
             return;
         }
         self.lookahead = 0;

@@ -3,11 +3,13 @@
 use std::ops::{ControlFlow, Range};
 use std::time::Duration;
 
-use super::line::{ConsumerId, Trial};
+use super::groups::UNGROUPED;
+use super::line::{ConsumerId, GroupHold, Locking, Trial};
 use super::segment::{Slot, State};
 use super::{Death, Effects, Lock, Queue, STEPS_PER_HOLD, Sieve};
-use crate::Delivery;
+use crate::store::load::Index;
 use crate::time::earliest;
+use crate::{Delivery, Timestamp};
 
 /// The most unsettled messages that one consumer may hold.
 const MOST_HELD: u32 = 250_000;
@@ -61,6 +63,8 @@ enum Stop {
     HadItsShare,
     /// It must settle something first.
     HoldsEnough,
+    /// It can have nothing before this time.
+    Rests(Timestamp),
     OutOfSteps,
     NeedsChunk(Range<u64>),
     NeedsReach(u64),
@@ -70,6 +74,10 @@ enum Stop {
 /// What is left of one take.
 struct Turn<'a> {
     consumer: ConsumerId,
+    /// The one group that it reads, if it has claimed one.
+    group: Option<u64>,
+    /// When the locks that it takes run out.
+    locked_until: Option<Timestamp>,
     want: &'a mut Want,
     sieve: Option<&'a mut Sieve>,
     share: u64,
@@ -95,9 +103,17 @@ impl Queue {
         let within_length = self.enforce_length(effects);
         let (place, quota) = (self.line.place(consumer), self.line.quota(consumer));
         let share = self.line.step_out(consumer, self.available());
+        let Some(reader) = self.line.readers.get(&consumer).filter(|it| it.claim != Some(GroupHold::Lapsed))
+        else {
+            return Some(Supply::Empty);
+        };
+        let (group, locked_until) =
+            (reader.claimed_group(), self.lock_time(reader).map(|time| effects.now + time));
         let mut turn = Turn {
             consumer,
-            share: if want.drain { u64::MAX } else { share },
+            group,
+            locked_until,
+            share: if want.drain || group.is_some() { u64::MAX } else { share },
             want,
             sieve,
             quota,
@@ -126,7 +142,9 @@ impl Queue {
             if let Some(last) = turn.taken.last().filter(|_| turn.want.credit < before) {
                 let next = last.lock().sequence + 1;
                 self.extend_reach(lane, next, turn.want.credit);
-                self.read_ahead(lane, next);
+                if turn.group.is_none() {
+                    self.read_ahead(lane, next);
+                }
             }
             stop
         });
@@ -134,11 +152,18 @@ impl Queue {
             Some((_, Stop::Full)) => Supply::Satisfied,
             // A drain must end, and what it cannot have now is not available to it.
             Some((_, Stop::HoldsEnough)) => Supply::Empty,
+            Some((_, Stop::Rests(until))) => {
+                self.next_chore = earliest(self.next_chore, Some(until));
+                self.line.wait_on_disk(turn.consumer, 0);
+                Supply::Empty
+            }
             None | Some((_, Stop::HadItsShare)) if turn.want.credit == 0 => Supply::Satisfied,
             None | Some((_, Stop::HadItsShare)) => {
                 // Asking again, and getting nothing, does not cost a consumer its place.
                 let behind = place.filter(|_| turn.want.credit == credit).unwrap_or(0);
-                self.line.wait_in_line(turn.consumer, turn.want.credit.into(), behind);
+                if turn.group.is_none() {
+                    self.line.wait_in_line(turn.consumer, turn.want.credit.into(), behind);
+                }
                 if !turn.want.drain {
                     // The next messages then need no second sync before they go out.
                     let plain = self.settings.plain_lane();
@@ -156,7 +181,10 @@ impl Queue {
                 return None;
             }
             Some((lane, Stop::NeedsChunk(span))) => {
-                self.request_span(span, self.ledger.lanes[lane].priority);
+                match turn.group {
+                    Some(group) => self.request_span(span.start..u64::MAX, Index::Group(group)),
+                    None => self.request_span(span, self.index_of(self.ledger.lanes[lane].priority)),
+                }
                 self.line.wait_on_disk(turn.consumer, turn.quota);
                 Supply::Loading
             }
@@ -204,6 +232,7 @@ impl Queue {
         effects: &mut Effects,
     ) -> ControlFlow<Stop, u64> {
         let Self { ledger, segments, line, groups, settings, .. } = self;
+        let has_rivals = line.readers.len() > 1;
         let Some(reader) = line.readers.get_mut(&turn.consumer) else {
             return ControlFlow::Break(Stop::Full);
         };
@@ -223,12 +252,30 @@ impl Queue {
                 sequence += 1;
                 continue;
             }
-            let group = groups.of(sequence, slot.group);
             let verdict = turn
                 .sieve
                 .as_ref()
                 .map_or(Some(true), |sieve| sieve.verdict(sequence, segment.note(sequence)));
-            if verdict == Some(false) || reader.has_skipped(sequence) || !groups.admits(group, turn.consumer)
+            let is_bound = reader.locking == Locking::Linked;
+            let group = match turn.group {
+                Some(_) => segment.group(sequence),
+                None if is_bound => groups.of(sequence, segment.group(sequence)),
+                None => UNGROUPED,
+            };
+            let is_ours = turn.group.is_none_or(|claimed| claimed == group);
+            // A grouped message keeps its place while it waits to be tried again, and so holds up its group.
+            if is_ours
+                && group != UNGROUPED
+                && let Some(until) = segment.note(sequence).and_then(|note| note.retry_at)
+                && until > effects.now
+                && !groups.pause(group, until)
+            {
+                break Some(Stop::Rests(until));
+            }
+            if !is_ours
+                || verdict == Some(false)
+                || reader.has_skipped(sequence)
+                || !groups.admits(group, turn.consumer)
             {
                 first_refused.get_or_insert(sequence);
                 sequence += 1;
@@ -239,6 +286,10 @@ impl Queue {
             }
             if turn.share == 0 {
                 break Some(Stop::HadItsShare);
+            }
+            if has_rivals && reader.stuck_until > effects.now {
+                reader.is_held_back = true;
+                break Some(Stop::Rests(reader.stuck_until));
             }
             if reader.held >= turn.most_held
                 || matches!(reader.trial, Trial::Running { .. }) && !turn.want.drain
@@ -260,28 +311,38 @@ impl Queue {
                 sieve.unjudged.extend(ready.filter_map(|it| segment.preview(it, settings)));
                 break Some(Stop::NeedsVerdicts(sequence));
             }
-            if !segment.volatile && !ledger.lanes[lane].reach_stored.contains(sequence) {
+            let is_moving = reader.locking == Locking::Moving;
+            if !segment.volatile && !is_moving && !ledger.lanes[lane].reach_stored.contains(sequence) {
                 break Some(Stop::NeedsReach(sequence));
             }
 
             let note = segment.note(sequence);
-            if note.is_some_and(|note| note.losses >= LOSSES_BEFORE_TRIAL) && reader.trial == Trial::None {
+            if !is_moving
+                && note.is_some_and(|note| note.losses >= LOSSES_BEFORE_TRIAL)
+                && reader.trial == Trial::None
+            {
                 reader.trial = Trial::Running { sequence, until: effects.now + TRIAL };
                 self.next_chore = earliest(self.next_chore, Some(effects.now + TRIAL));
             }
-            let lock = Lock { sequence, serial: self.tick as u32 };
+            let lock = Lock::new(sequence, self.tick);
             // A message that was not due before the restart cannot have gone out before it.
             if ledger.lanes[lane].suspect.contains(sequence)
                 && delivery.record().not_before.is_none_or(|due| due <= self.recovered_at)
             {
                 (delivery.failures, delivery.acquired) = (delivery.failures.saturating_add(1), true);
             }
-            turn.taken.push(Delivery { lock, ..delivery });
+            turn.taken.push(Delivery { lock, locked_until: turn.locked_until, ..delivery });
             ledger.shift(segment, sequence, State::Locked);
             let locked = segment.slot(sequence);
-            (locked.holder, locked.serial, locked.group) = (turn.consumer, lock.serial, group);
+            (locked.holder, locked.serial, locked.holds_group) =
+                (turn.consumer, lock.serial, group != UNGROUPED);
             reader.hold(sequence);
-            groups.hold(group, turn.consumer);
+            if group != UNGROUPED {
+                groups.hold(group, turn.consumer);
+            }
+            if let Some(until) = turn.locked_until {
+                ledger.lease(segment, sequence, until);
+            }
             turn.want.count(slot.size);
             turn.share -= 1;
             turn.quota = turn.quota.saturating_sub(1);

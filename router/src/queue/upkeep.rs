@@ -24,7 +24,14 @@ impl Queue {
     /// When `wake` should next be called.
     pub(crate) fn deadline(&self) -> Option<Timestamp> {
         let alarm = self.next_alarm.filter(|_| !self.loads.has_alarms());
-        earliest(alarm.map(|(time, _)| time), self.next_chore)
+        let lapses = [self.ledger.lapses.first().map(|it| it.0), self.claim_lapses.first().map(|it| it.0)];
+        let others = [
+            alarm.map(|(time, _)| time),
+            self.next_chore,
+            self.groups.next_resumption(),
+            self.forwarding_pause,
+        ];
+        lapses.into_iter().chain(others).flatten().min()
     }
 
     pub(crate) fn wake(&mut self, effects: &mut Effects) {
@@ -39,6 +46,13 @@ impl Queue {
             self.enforce_length(effects);
             self.line.disk_answered(&mut effects.wakers);
         }
+        self.forwarding_pause.take_if(|time| *time <= effects.now);
+        self.end_leases(effects);
+        self.end_overdue_claims(effects);
+        while let Some(group) = self.groups.resume(effects.now) {
+            self.restart_claimant(group, effects);
+        }
+        self.allot(effects);
     }
 
     fn end_overdue_trials(&mut self, effects: &mut Effects) {
@@ -70,8 +84,12 @@ impl Queue {
         let mut next = None;
         segment.mortal |= settings.ttl.is_some();
         for sequence in segment.span() {
-            let death = match segment.slot(sequence).state {
-                State::Settled => None,
+            let death = match segment.slots[segment.index(sequence)].state {
+                State::Settled | State::Deferred => None,
+                State::Locked if segment.slots[segment.index(sequence)].rest == State::Parked => {
+                    next = earliest(next, Some(effects.now + LOCKED_LOOKS.0));
+                    None
+                }
                 State::Locked => {
                     // A restart frees the lock unannounced, so the alarm has to stay set.
                     let expiry = settings.expiry(&chunk.record(segment.index(sequence)));
@@ -80,13 +98,20 @@ impl Queue {
                 }
                 State::Parked => {
                     let record = chunk.record(segment.index(sequence));
-                    let (due, expiry) = (record.not_before.unwrap_or_default(), settings.expiry(&record));
+                    let due = segment.note(sequence).and_then(|note| note.retry_at).or(record.not_before);
+                    let (due, expiry) = (due.unwrap_or_default(), settings.expiry(&record));
                     let doom = segment.note(sequence).and_then(|note| note.doom.as_deref().cloned());
                     let death =
                         doom.or(expiry.filter(|expiry| *expiry <= effects.now).map(|_| Death::expired()));
-                    if death.is_none() && due <= effects.now {
+                    if death.is_none() && due <= effects.now && record.is_scheduled {
+                        // It is counted again as it joins the tail.
+                        ledger.counts.published -= 1;
+                        ledger.shift(segment, sequence, State::Settled);
+                        effects.due.push((chunk.clone(), segment.index(sequence)));
+                    } else if death.is_none() && due <= effects.now {
                         ledger.shift(segment, sequence, State::Ready);
-                        line.returned(segment.slot(sequence).lane, sequence..sequence + 1);
+                        let (lane, group) = (segment.slot(sequence).lane, segment.group(sequence));
+                        line.returned(lane, sequence..sequence + 1, group, &mut effects.wakers);
                     }
                     let later = earliest(Some(due).filter(|due| *due > effects.now), expiry);
                     next = earliest(
@@ -123,7 +148,7 @@ impl Queue {
             let fronts = lanes.filter_map(|lane| Some((lane.places.run_from(0)?, lane.priority)));
             let Some((run, priority)) = fronts.min_by_key(|(run, _)| run.start) else { return true };
             let Some(segment) = self.segments.holding(run.start) else {
-                self.request_span(run, priority);
+                self.request_span(run, self.index_of(priority));
                 return false;
             };
             let slot = *segment.slot(run.start);

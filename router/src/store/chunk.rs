@@ -4,6 +4,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use siphasher::sip::SipHasher13;
+
 use super::blob::Blob;
 use super::encoding::{Put, Reader};
 use crate::{Budget, Charge, StoreError, Timestamp};
@@ -24,10 +26,12 @@ const HISTORY: u64 = 1 << 3;
 const LARGE: u64 = 1 << 4;
 const GROUPED: u64 = 1 << 5;
 const DELAYED: u64 = 1 << 6;
+const SCHEDULED: u64 = 1 << 7;
+const FORWARDED: u64 = 1 << 8;
 
-/// FNV-1a, and never zero. It is stored, so it must not change. Groups that collide are kept together.
-pub(crate) fn group_hash(id: &str) -> u32 {
-    id.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)).max(1)
+/// Never zero. It is stored, so it must not change. It has enough bits to stand for the id.
+pub(crate) fn group_hash(id: &str) -> u64 {
+    SipHasher13::new().hash(id.as_bytes()).max(1)
 }
 
 /// The blob that a stored chunk refers to, unless it holds its messages itself.
@@ -52,8 +56,12 @@ pub(crate) struct Record<'a> {
     pub(crate) enqueued: Timestamp,
     pub(crate) expires: Option<Timestamp>,
     pub(crate) not_before: Option<Timestamp>,
+    /// At `not_before` it joins the tail as if it had just been sent. Until then it cannot expire.
+    pub(crate) is_scheduled: bool,
+    /// How often it has been forwarded.
+    pub(crate) hops: u8,
     /// The hash of its group id, or zero.
-    pub(crate) group: u32,
+    pub(crate) group: u64,
     /// Failed deliveries from the queue where it was before.
     pub(crate) failures: u32,
     /// Encoded [`Edits`](crate::Edits) that it brought from there.
@@ -68,6 +76,11 @@ impl<'a> Record<'a> {
         self.message.len() as u64 + self.blob.map_or(0, |blob| blob.length)
     }
 
+    /// The same, waiting for no time and expiring at none.
+    pub(crate) fn without_times(self) -> Self {
+        Self { expires: None, not_before: None, is_scheduled: false, ..self }
+    }
+
     fn write(&self, out: &mut Vec<u8>, more: &[u8]) {
         let has_history = self.failures > 0 || !self.edits.is_empty();
         let flag = |set: bool, flag: u64| if set { flag } else { 0 };
@@ -78,6 +91,8 @@ impl<'a> Record<'a> {
                 | flag(has_history, HISTORY)
                 | flag(self.blob.is_some(), LARGE)
                 | flag(self.group != 0, GROUPED)
+                | flag(self.is_scheduled, SCHEDULED)
+                | flag(self.hops > 0, FORWARDED)
                 | flag(self.not_before.is_some(), DELAYED),
         );
         out.put(self.priority.into());
@@ -89,7 +104,10 @@ impl<'a> Record<'a> {
             out.put(not_before.0);
         }
         if self.group != 0 {
-            out.put(self.group.into());
+            out.put(self.group);
+        }
+        if self.hops > 0 {
+            out.put(self.hops.into());
         }
         if has_history {
             out.put(self.failures.into());
@@ -109,6 +127,7 @@ impl<'a> Record<'a> {
         let mut record = Self {
             durable: has(DURABLE),
             stale_header: has(STALE_HEADER),
+            is_scheduled: has(SCHEDULED),
             priority: reader.number()?,
             enqueued: Timestamp(reader.number()?),
             ..Self::default()
@@ -121,6 +140,9 @@ impl<'a> Record<'a> {
         }
         if has(GROUPED) {
             record.group = reader.number()?;
+        }
+        if has(FORWARDED) {
+            record.hops = reader.number()?;
         }
         if has(HISTORY) {
             (record.failures, record.edits) = (reader.number()?, reader.bytes()?);
@@ -138,7 +160,6 @@ impl<'a> Record<'a> {
 pub(crate) struct Entry {
     offset: u32,
     pub(crate) size: u32,
-    pub(crate) group: u32,
     pub(crate) priority: u8,
 }
 
@@ -146,6 +167,8 @@ pub(crate) struct Entry {
 struct Contents {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
+    /// The hash of each record's group, as far as the last that has one.
+    groups: Vec<u64>,
     first_expiry: Option<Timestamp>,
     has_delays: bool,
     blob: Option<Blob>,
@@ -154,12 +177,11 @@ struct Contents {
 impl Contents {
     fn index(&mut self, offset: usize, record: &Record, more: usize) {
         let size = u32::try_from(record.size() + more as u64).unwrap_or(u32::MAX);
-        self.entries.push(Entry {
-            offset: offset as u32,
-            size,
-            group: record.group,
-            priority: record.priority,
-        });
+        if record.group != 0 {
+            self.groups.resize(self.entries.len(), 0);
+            self.groups.push(record.group);
+        }
+        self.entries.push(Entry { offset: offset as u32, size, priority: record.priority });
         self.first_expiry = crate::time::earliest(self.first_expiry, record.expires);
         self.has_delays |= record.not_before.is_some();
         self.blob = self.blob.or(record.blob);
@@ -178,7 +200,9 @@ pub(crate) struct Chunk {
 impl Chunk {
     fn new(mut contents: Contents, cache: &Arc<Budget>) -> Arc<Self> {
         contents.bytes.shrink_to_fit();
-        let held = contents.bytes.capacity() + contents.entries.capacity() * size_of::<Entry>();
+        let held = contents.bytes.capacity()
+            + contents.entries.capacity() * size_of::<Entry>()
+            + contents.groups.capacity() * 8;
         Arc::new(Self { contents, shared: OnceLock::new(), charge: cache.charge(size_of::<Self>() + held) })
     }
 
@@ -200,6 +224,10 @@ impl Chunk {
 
     pub(crate) fn entries(&self) -> &[Entry] {
         &self.contents.entries
+    }
+
+    pub(crate) fn groups(&self) -> &[u64] {
+        &self.contents.groups
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -32,6 +32,12 @@ pub(crate) enum Kind {
     Note = b'n',
     /// queue, priority, chunk: nothing. The chunk holds messages of that priority.
     Priority = b'p',
+    /// queue, group's hash, chunk: the group's id. The chunk holds unsettled messages of that group.
+    Group = b'g',
+    /// queue, group's hash: when its state was set, its id, and the state.
+    GroupState = b's',
+    /// entity, generation, the two halves of a message id's hash: when it was seen.
+    Seen = b'd',
     /// queue, time, chunk: nothing. Something in the chunk is due then.
     Alarm = b't',
     /// queue, chunk: the blob that the chunk holds on to.
@@ -48,8 +54,8 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// What a queue may have many of, and can drop without reading.
-    pub(crate) const OF_A_QUEUE: [Self; 5] =
-        [Self::Chunk, Self::Marks, Self::Note, Self::Priority, Self::Alarm];
+    pub(crate) const OF_A_QUEUE: [Self; 6] =
+        [Self::Chunk, Self::Marks, Self::Note, Self::Priority, Self::Group, Self::Alarm];
 
     pub(crate) fn of(self, owner: u64) -> Key {
         Key { kind: self, bytes: vec![self as u8] }.and(owner)

@@ -17,10 +17,18 @@ const CACHE_PARTS: usize = 16;
 /// A place in a queue's alarm index: a time, and a chunk's last sequence number.
 pub(crate) type AlarmKey = (Timestamp, u64);
 
+/// Which chunks a reader has a use for.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Index {
+    All,
+    Priority(u8),
+    Group(u64),
+}
+
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) enum Load {
-    /// The first chunks in `span`; with a priority, only those that its index names.
-    Span { span: Range<u64>, priority: Option<u8> },
+    /// The first chunks in `span` that the index names.
+    Span { span: Range<u64>, index: Index },
     /// The first chunks whose alarms lie between the two.
     Alarms { from: AlarmKey, until: Timestamp },
 }
@@ -86,17 +94,18 @@ impl Store {
             None => Ok(true),
         };
         match *load {
-            Load::Span { ref span, priority } => {
-                let prefix = match priority {
-                    Some(priority) => Kind::Priority.of(queue).and(priority.into()),
-                    None => Kind::Chunk.of(queue),
+            Load::Span { ref span, index } => {
+                let prefix = match index {
+                    Index::All => Kind::Chunk.of(queue),
+                    Index::Priority(priority) => Kind::Priority.of(queue).and(priority.into()),
+                    Index::Group(group) => Kind::Group.of(queue).and(group),
                 };
                 let keys = prefix.clone().and(span.start)..prefix.and(span.end + CHUNK_MESSAGES as u64);
                 self.scan(keys, |key, value| {
                     let [last] = tail(key)?;
-                    let room = match priority {
-                        Some(_) => fetch(&mut loaded, last)?,
-                        None => loaded.add(self, last, value, cache)?,
+                    let room = match index {
+                        Index::All => loaded.add(self, last, value, cache)?,
+                        Index::Priority(_) | Index::Group(_) => fetch(&mut loaded, last)?,
                     };
                     Ok(room && last + 1 < span.end)
                 })?;

@@ -7,6 +7,7 @@ pub(crate) mod blob;
 pub(crate) mod chunk;
 mod directory;
 pub(crate) mod encoding;
+pub(crate) mod groups;
 pub(crate) mod keys;
 pub(crate) mod load;
 mod tuning;

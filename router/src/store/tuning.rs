@@ -44,6 +44,11 @@ pub(super) fn options(
         // Otherwise indexes would stay in memory, and grow with the backlog.
         table.set_cache_index_and_filter_blocks(true);
         table.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+        if name != LOG_FAMILY {
+            // Nearly every look-up of a message id is for one that is not there.
+            table.set_bloom_filter(10.0, false);
+            table.set_partition_filters(true);
+        }
         let mut options = Options::default();
         options.set_block_based_table_factory(&table);
         options.set_write_buffer_size(memtable.min(64 << 20));

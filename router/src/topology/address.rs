@@ -36,6 +36,8 @@ pub struct Address<'a> {
     pub subscription: Option<&'a str>,
     /// The dead-letter queue of what the rest names.
     pub dead_letters: bool,
+    /// Whether a name in another case will do, when there is no exact match.
+    pub ignores_case: bool,
 }
 
 /// Splits around the first `word`, in any case.
@@ -53,16 +55,25 @@ impl<'a> Address<'a> {
             _ => (path, false),
         };
         match split_at_word(path, SUBSCRIPTIONS) {
-            Some((name, subscription)) => {
-                Self { kind: Some(EntityKind::Topic), name, subscription: Some(subscription), dead_letters }
-            }
-            None => Self { kind: None, name: path, subscription: None, dead_letters },
+            Some((name, subscription)) => Self {
+                kind: Some(EntityKind::Topic),
+                name,
+                subscription: Some(subscription),
+                dead_letters,
+                ..Self::default()
+            },
+            None => Self { name: path, dead_letters, ..Self::default() },
         }
     }
 
     /// The entity of exactly this kind and name.
     pub fn of(kind: EntityKind, name: &'a str) -> Self {
         Self { kind: Some(kind), name, ..Self::default() }
+    }
+
+    /// The same, matched without regard to case.
+    pub fn in_any_case(self) -> Self {
+        Self { ignores_case: true, ..self }
     }
 
     /// Takes `kind` for the entity's, unless the path of a child has settled that.

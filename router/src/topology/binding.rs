@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::EntityId;
-use crate::Filter;
+use crate::{Action, Filter, Timestamp};
 
 /// Never reused. Later bindings have higher ids.
 pub(crate) type BindingId = u64;
@@ -42,12 +42,17 @@ impl Sender {
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Rule {
+    /// Tells it from the subscription's other rules, without regard to case. It may be empty.
+    pub name: String,
     /// Only those that it matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filter: Option<Filter>,
     /// None of theirs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_from: Option<Sender>,
+    /// Each message that it lets through gets a copy of its own, with these changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -56,4 +61,5 @@ pub(crate) struct Binding {
     pub(crate) source: EntityId,
     pub(crate) destination: EntityId,
     pub(crate) rule: Rule,
+    pub(crate) created: Timestamp,
 }

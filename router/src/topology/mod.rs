@@ -2,6 +2,7 @@
 
 mod address;
 mod binding;
+mod names;
 mod settings;
 
 use std::sync::Arc;
@@ -12,7 +13,9 @@ pub use self::address::{Address, EntityKind};
 pub(crate) use self::address::{TEMPORARY_PREFIX, shortened};
 pub(crate) use self::binding::{Binding, BindingId};
 pub use self::binding::{Publisher, Rule, Sender};
-pub use self::settings::{Overflow, QueueSettings};
+pub(crate) use self::names::Names;
+pub use self::settings::{IdleLimit, Overflow, QueueSettings, RetryDelay};
+use crate::Timestamp;
 
 /// Never reused, in any host.
 pub(crate) type EntityId = u64;
@@ -93,4 +96,8 @@ pub(crate) struct Definition {
     #[serde(default)]
     pub(crate) lifetime: Lifetime,
     pub(crate) settings: Arc<QueueSettings>,
+    pub(crate) created: Timestamp,
+    pub(crate) updated: Timestamp,
+    /// When the two generations of its remembered message ids began, the newer first.
+    pub(crate) id_generations: [Timestamp; 2],
 }

@@ -1,5 +1,6 @@
 //! What a user can set on a queue.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,37 @@ use crate::{DeathReason, Timestamp};
 
 /// The priority of a message that states none (messaging 3.2.1).
 const DEFAULT_PRIORITY: u8 = 4;
+
+/// How long a lock lasts for a consumer that renews its locks, unless the queue says.
+const DEFAULT_LEASE: Duration = Duration::from_secs(60);
+
+/// How long a message waits after a failed delivery.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct RetryDelay {
+    /// After the first failure. It doubles with each further one.
+    pub first: Duration,
+    /// It grows no further than this.
+    pub max: Duration,
+}
+
+impl RetryDelay {
+    pub(crate) fn after(&self, failures: u32) -> Duration {
+        self.first.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(self.max)
+    }
+}
+
+/// When an entity that nobody uses is deleted.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct IdleLimit {
+    /// After this long with no consumer. A restart begins the count again.
+    pub after: Duration,
+    /// Whether a message sent to it begins the count again too.
+    pub counts_sends: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// What happens to a queue that is at a length limit.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -22,7 +54,7 @@ pub enum Overflow {
     DropOldest,
 }
 
-/// The settings of a queue. They are stored with it.
+/// The settings of an entity. They are stored with it. A topic heeds those that concern sending.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct QueueSettings {
@@ -44,6 +76,41 @@ pub struct QueueSettings {
     pub dead_letter_expired: bool,
     /// Whether messages that a length limit drops are, too.
     pub dead_letter_dropped: bool,
+    /// Whether a subscription's copy is, too, when a rule fails on it.
+    pub dead_letter_rule_errors: bool,
+    /// A delivery that is not settled within this time has failed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lock_timeout: Option<Duration>,
+    /// The same, only for consumers that renew their locks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lock_duration: Option<Duration>,
+    /// How long a message waits after a failed delivery.
+    #[serde(skip_serializing_if = "is_default")]
+    pub retry_delay: Option<RetryDelay>,
+    /// A message whose id was seen within this time is accepted, and not stored.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dedupe_window: Option<Duration>,
+    /// Every message must be in a group, and a consumer can claim one. It is fixed at creation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires_group: bool,
+    /// The queue or topic that all its messages move on to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub forward_to: Option<String>,
+    /// The one that its dead letters move on to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub forward_dead_letters_to: Option<String>,
+    /// It is deleted when it has not been used for a time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idle_limit: Option<IdleLimit>,
+    /// It takes no messages.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_send_disabled: bool,
+    /// It takes no new consumers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_receive_disabled: bool,
+    /// What a dialect was told about it, and has only to repeat.
+    #[serde(skip_serializing_if = "is_default")]
+    pub labels: BTreeMap<String, String>,
 }
 
 impl Default for QueueSettings {
@@ -58,14 +125,39 @@ impl Default for QueueSettings {
             dead_letter: true,
             dead_letter_expired: false,
             dead_letter_dropped: false,
+            dead_letter_rule_errors: true,
+            lock_timeout: None,
+            lock_duration: None,
+            retry_delay: None,
+            dedupe_window: None,
+            requires_group: false,
+            forward_to: None,
+            forward_dead_letters_to: None,
+            idle_limit: None,
+            is_send_disabled: false,
+            is_receive_disabled: false,
+            labels: BTreeMap::new(),
         }
     }
 }
 
 impl QueueSettings {
     /// A dead-letter queue keeps what it gets, in the order in which it got it.
-    pub(crate) fn for_dead_letters() -> Self {
-        Self { max_deliveries: None, max_priority: 0, dead_letter: false, ..Self::default() }
+    pub(crate) fn for_dead_letters(&self) -> Self {
+        Self {
+            max_deliveries: None,
+            max_priority: 0,
+            dead_letter: false,
+            lock_timeout: self.lock_timeout,
+            lock_duration: self.lock_duration,
+            forward_to: self.forward_dead_letters_to.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// How long a lock lasts for a consumer that renews its locks.
+    pub fn lease(&self) -> Duration {
+        self.lock_duration.or(self.lock_timeout).unwrap_or(DEFAULT_LEASE)
     }
 
     pub(crate) fn lane(&self, priority: u8) -> u8 {
@@ -78,12 +170,14 @@ impl QueueSettings {
     }
 
     pub(crate) fn expiry(&self, record: &Record) -> Option<Timestamp> {
-        earliest(record.expires, self.ttl.map(|ttl| record.enqueued + ttl))
+        earliest(record.expires, self.ttl.map(|ttl| record.enqueued + ttl)).filter(|_| !record.is_scheduled)
     }
 
     pub(crate) fn keeps_dead_letter(&self, reason: DeathReason) -> bool {
         match reason {
             DeathReason::Rejected | DeathReason::DeliveryLimit => self.dead_letter,
+            DeathReason::HopLimit | DeathReason::Undeliverable | DeathReason::NoGroup => self.dead_letter,
+            DeathReason::FilterError | DeathReason::ActionError => self.dead_letter_rule_errors,
             DeathReason::Expired => self.dead_letter_expired,
             DeathReason::LengthLimit => self.dead_letter_dropped,
         }

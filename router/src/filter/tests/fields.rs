@@ -2,7 +2,8 @@
 
 use amqp10_codec::{MapWriter, Message, MessageView, Value, ValueRef};
 
-use super::{Filter, Subject, selects, with_properties};
+use super::{Facts, Filter, Subject, selects, with_properties};
+use crate::Edited;
 
 #[test]
 fn absent_headers_have_their_jms_defaults() {
@@ -53,7 +54,10 @@ fn delivery_count_is_the_nodes_and_not_the_senders() {
     let mut message = Message::default();
     message.header.delivery_count = 40;
     let bytes = message.to_vec();
-    let subject = Subject::new(MessageView::parse(&bytes).unwrap()).with_failures(2);
+    let subject = Subject::new(
+        Edited::new(MessageView::parse(&bytes).unwrap(), Default::default()),
+        Facts { failures: 2, ..Facts::default() },
+    );
     assert!(Filter::selector("JMSXDeliveryCount = 3 AND JMSRedelivered").unwrap().matches(&subject));
 }
 
@@ -61,13 +65,13 @@ fn delivery_count_is_the_nodes_and_not_the_senders() {
 fn later_edits_win_over_earlier_ones_and_the_message() {
     let mut message = with_properties(["a", "b", "c", "d"].map(|name| (name, Value::Int(0))));
     message.properties.creation_time = Some(1);
-    let (bytes, mut earlier, mut later, mut due) = (message.to_vec(), Vec::new(), Vec::new(), Vec::new());
+    let (bytes, mut earlier, mut later) = (message.to_vec(), Vec::new(), Vec::new());
+    MapWriter::new(&mut earlier).symbol_entry("x-opt-delivery-time", 9_i64);
     MapWriter::new(&mut earlier).entry("b", 1).entry("c", 1);
+    MapWriter::new(&mut later).finish();
     MapWriter::new(&mut later).entry("c", 2).entry("d", ValueRef::Null);
-    MapWriter::new(&mut due).symbol_entry("x-opt-delivery-time", 9_i64);
-    let [earlier, later, due] = [&earlier, &later, &due].map(|map| ValueRef::decode(map).unwrap().as_map());
-    let subject = Subject::new(MessageView::parse(&bytes).unwrap());
-    let subject = subject.with_edits(due, earlier).with_edits(None, later);
+    let subject =
+        Subject::new(Edited::new(MessageView::parse(&bytes).unwrap(), [&earlier, &later]), Facts::default());
     let selector = "a = 0 AND b = 1 AND c = 2 AND d IS NULL AND JMSDeliveryTime = 9";
     assert!(Filter::selector(selector).unwrap().matches(&subject));
 }

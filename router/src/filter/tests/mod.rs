@@ -5,7 +5,8 @@ mod refusals;
 
 use amqp10_codec::{Message, MessageView, Value};
 
-use super::{Filter, FilterSpec, Subject};
+use super::{Facts, Filter, FilterSpec, Subject};
+use crate::Edited;
 
 fn with_properties<const N: usize>(properties: [(&str, Value); N]) -> Message {
     let mut message = Message::default();
@@ -16,7 +17,10 @@ fn with_properties<const N: usize>(properties: [(&str, Value); N]) -> Message {
 }
 
 fn matches(filter: &Filter, message: &Message) -> bool {
-    filter.matches(&Subject::new(MessageView::parse(&message.to_vec()).unwrap()))
+    filter.matches(&Subject::new(
+        Edited::new(MessageView::parse(&message.to_vec()).unwrap(), Default::default()),
+        Facts::default(),
+    ))
 }
 
 fn selects(selector: &str, message: &Message) -> bool {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use amqp10_router::{
-    Address, Attachment, Claim, Destination, EntityKind, Filter, Lifetime, QueueSettings, Reading, Refusal,
-    Rule, Sender, Sharing,
+    Address, Attachment, Claim, Destination, EntityKind, Filter, Lifetime, Locking, QueueSettings, Reading,
+    Refusal, Rule, Sender, Sharing,
 };
 
 use super::{Rig, Signal, TOPIC, Taker};
@@ -89,11 +89,11 @@ impl Rig {
     }
 
     pub(crate) fn selector(&self, path: &str, selector: &str) -> Taker {
-        self.reader(path, Reading { filter: filter(selector), is_browsing: false })
+        self.reader(path, Reading { filter: filter(selector), locking: Locking::Linked })
     }
 
     pub(crate) fn browser(&self, path: &str, selector: &str) -> Taker {
-        self.reader(path, Reading { filter: filter(selector), is_browsing: true })
+        self.reader(path, Reading { filter: filter(selector), locking: Locking::None })
     }
 
     fn reader(&self, path: &str, reading: Reading) -> Taker {
@@ -113,6 +113,7 @@ impl Rig {
             rule: Rule {
                 filter: filter(terms.selector),
                 not_from: terms.not_from_connection.map(Sender::Connection),
+                ..Rule::default()
             },
         };
         let attachment = self.host.subscribe(topic.destination(), claim, &signal.waker())?;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use amqp10_router::{
-    Address, Assembled, Assembly, Destination, Envelope, Lock, Publication, Publisher, Receipt, Refusal,
-    Timestamp, Transaction, Verb, Verdict,
+    Address, Assembled, Assembly, Delay, Destination, Envelope, Lock, Publication, Publisher, Receipt,
+    Refusal, Timestamp, Transaction, Verb, Verdict,
 };
 
 use super::{Letter, Link, QUEUE, Received, Rig, Taker, locks};
@@ -29,7 +29,8 @@ impl Rig {
             now: Timestamp(Timestamp::now().0 - letter.age.as_millis() as u64),
             confirmed: letter.confirmed,
             publisher: &Publisher { connection: letter.connection, ..Publisher::default() },
-            not_before: letter.not_before,
+            delay: letter.not_before.map(Delay::Hidden),
+            heeds_absolute_expiry: true,
         };
         push(assembly.finish().unwrap(), &envelope)
     }
@@ -96,7 +97,7 @@ impl Work {
 
     /// Returns how many of the locks still held.
     pub(crate) fn try_settle(&mut self, taker: &Taker, locks: &[Lock], verdict: Verdict) -> usize {
-        self.0.retire(&taker.consumer, locks, verdict).len()
+        self.0.retire(&taker.consumer, locks, verdict, false).locks.len()
     }
 
     /// Leaves messages with their consumer, whatever a rollback does with the rest.

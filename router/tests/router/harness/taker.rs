@@ -94,7 +94,7 @@ impl Taker {
 
     /// Returns how many of the locks still held.
     pub(crate) fn try_settle(&self, locks: &[Lock], verdict: &Verdict) -> usize {
-        self.consumer.settle(locks, verdict)
+        locks.len() - self.consumer.settle(locks, verdict).len()
     }
 
     /// Gives back the end of its last take, as a link does that has no room to send it.

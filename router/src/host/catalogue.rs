@@ -1,0 +1,163 @@
+//! Creating, changing, listing and deleting entities by name, as an administrator does.
+
+use std::sync::Arc;
+
+use super::Host;
+use super::state::State;
+use crate::topology::{EntityId, Role, shortened};
+use crate::{Address, Counts, EntityKind, Lifetime, QueueSettings, Refusal, Rule, Timestamp};
+
+/// An entity as it is now.
+#[derive(Clone, Debug)]
+pub struct EntityInfo {
+    /// Its whole path, as it was spelled at creation.
+    pub path: Arc<str>,
+    /// A child has none.
+    pub kind: Option<EntityKind>,
+    /// Its settings.
+    pub settings: Arc<QueueSettings>,
+    /// When it is deleted unasked.
+    pub lifetime: Lifetime,
+    /// Its messages. Those of a topic are the scheduled ones.
+    pub counts: Counts,
+    /// How many messages its dead-letter queue has.
+    pub dead_letters: u64,
+    /// How many subscriptions it has.
+    pub subscriptions: usize,
+    /// How many consumers it has.
+    pub consumers: usize,
+    /// When it was created.
+    pub created: Timestamp,
+    /// When its settings last changed.
+    pub updated: Timestamp,
+    /// When it was last sent to or had a consumer, or else when the node started.
+    pub used: Timestamp,
+}
+
+impl Host {
+    /// Creates a durable queue, topic or subscription, unless one of that kind and name exists. A
+    /// subscription's topic must exist, and `rules` are its rules.
+    pub fn create(
+        &self,
+        address: Address,
+        settings: QueueSettings,
+        rules: Vec<Rule>,
+    ) -> Result<EntityInfo, Refusal> {
+        Address::check_name(address.subscription.unwrap_or(address.name))?;
+        if address.dead_letters {
+            return Err(Refusal::NotAllowed("a dead-letter queue comes with its parent".to_owned()));
+        }
+        let kind = address.kind.unwrap_or(EntityKind::Queue);
+        self.operate(|state| {
+            if state.find(Address { kind: Some(kind), ..address }, None).is_ok() {
+                return Err(Refusal::Exists(shortened(&address.to_string())));
+            }
+            let id = match address.subscription {
+                None => state.create(address.name, kind.into(), Lifetime::Durable, settings),
+                Some(name) => {
+                    let topic = state.find(Address { subscription: None, ..address }, None)?;
+                    state.create_subscription(topic, name, None, Lifetime::Durable, settings, rules)
+                }
+            };
+            Ok(state.describe(id))
+        })
+    }
+
+    /// Gives an entity these settings, but for those that are fixed at creation.
+    pub fn update(&self, address: Address, settings: QueueSettings) -> Result<EntityInfo, Refusal> {
+        self.operate(|state| {
+            let id = state.find_own(address)?;
+            state.configure(id, settings);
+            state.entities.contains_key(&id).then(|| state.describe(id)).ok_or_else(|| address.not_found())
+        })
+    }
+
+    /// Creates a durable entity, or gives the one of that kind and name these settings.
+    pub fn declare(&self, kind: EntityKind, name: &str, settings: QueueSettings) -> Result<(), Refusal> {
+        match self.create(Address::of(kind, name), settings.clone(), Vec::new()) {
+            Err(Refusal::Exists(_)) => self.update(Address::of(kind, name), settings).map(drop),
+            created => created.map(drop),
+        }
+    }
+
+    /// Deletes an entity with its messages and its children, and ends its links. Returns what it was.
+    pub fn remove(&self, address: Address) -> Result<EntityInfo, Refusal> {
+        self.operate(|state| {
+            let id = state.find_own(address)?;
+            let last = state.describe(id);
+            state.delete(id);
+            Ok(last)
+        })
+    }
+
+    /// One entity.
+    pub fn describe(&self, address: Address) -> Result<EntityInfo, Refusal> {
+        self.operate(|state| state.find(address, None).map(|id| state.describe(id)))
+    }
+
+    /// The size and the exits of a queue.
+    pub fn counts(&self, address: Address) -> Result<Counts, Refusal> {
+        self.describe(address).map(|entity| entity.counts)
+    }
+
+    /// A page of the entities of one kind, by name.
+    pub fn list(&self, kind: EntityKind, skip: usize, most: usize) -> Vec<EntityInfo> {
+        self.operate(|state| {
+            state.names[kind as usize].ids().skip(skip).take(most).map(|id| state.describe(id)).collect()
+        })
+    }
+
+    /// A page of a topic's subscriptions, by name.
+    pub fn list_subscriptions(
+        &self,
+        topic: Address,
+        skip: usize,
+        most: usize,
+    ) -> Result<Vec<EntityInfo>, Refusal> {
+        self.operate(|state| {
+            let topic = state.find(Address { kind: Some(EntityKind::Topic), ..topic }, None)?;
+            Ok(state.entities[&topic]
+                .subscriptions
+                .ids()
+                .skip(skip)
+                .take(most)
+                .map(|id| state.describe(id))
+                .collect())
+        })
+    }
+}
+
+impl State {
+    fn find_own(&mut self, address: Address) -> Result<EntityId, Refusal> {
+        let id = self.find(address, None)?;
+        match self.entities[&id].definition.role {
+            Role::DeadLetters { .. } => {
+                Err(Refusal::NotAllowed("a dead-letter queue follows its parent".to_owned()))
+            }
+            _ => Ok(id),
+        }
+    }
+
+    fn describe(&self, id: EntityId) -> EntityInfo {
+        let entity = &self.entities[&id];
+        let (definition, consumers) = (&entity.definition, entity.queue.consumers());
+        let dead_letters = entity.dead_letters.and_then(|id| self.entities.get(&id));
+        EntityInfo {
+            path: Arc::clone(&definition.name),
+            kind: entity.identity.kind,
+            settings: Arc::clone(&definition.settings),
+            lifetime: definition.lifetime,
+            counts: entity.queue.counts(),
+            dead_letters: dead_letters.map_or(0, |it| it.queue.counts().messages),
+            subscriptions: entity.subscriptions.ids().count(),
+            consumers,
+            created: definition.created,
+            updated: definition.updated,
+            used: if consumers > 0 {
+                self.effects.now
+            } else {
+                entity.last_use.max(entity.identity.last_send())
+            },
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Reaching messages by their numbers, outside the line.
+
+use std::task::{Poll, Waker};
+
+use super::segment::{Segment, State};
+use super::{ConsumerId, Lock, Queue};
+use crate::store::load::{Index, Loaded};
+use crate::{Delivery, Standing, StoreError, Timestamp};
+
+/// A chunk that is still not in memory after this many loads does not exist.
+const MOST_LOADS: u32 = 3;
+
+impl Queue {
+    /// The stored numbers from `from` on at which there may be messages.
+    pub(crate) fn stored_span(&self, from: u64) -> Option<std::ops::Range<u64>> {
+        let run = self.ledger.live.run_from(from).filter(|run| run.start < self.stored_end)?;
+        Some(run.start..run.end.min(self.stored_end))
+    }
+
+    /// The unsettled messages of chunks that were read for one look, and do not join the cache.
+    pub(crate) fn show(
+        &self,
+        loaded: &Loaded,
+        group: Option<u64>,
+        now: Timestamp,
+    ) -> Result<Vec<Delivery>, StoreError> {
+        let mut shown = Vec::new();
+        for stored in &loaded.chunks {
+            let restored;
+            let segment = match self.segments.0.get(&(stored.span().end - 1)) {
+                Some(resident) => resident,
+                None => {
+                    restored = Segment::restore(stored, &self.settings, &self.cache)?;
+                    &restored
+                }
+            };
+            for (sequence, slot) in segment.span().zip(&segment.slots) {
+                if slot.state != State::Settled && group.is_none_or(|group| group == segment.group(sequence))
+                {
+                    let message = segment.preview_in(&stored.chunk, sequence, &self.settings);
+                    let is_gone =
+                        slot.state == State::Ready && message.expires.is_some_and(|time| time <= now);
+                    shown.extend((!is_gone).then_some(message));
+                }
+            }
+        }
+        Ok(shown)
+    }
+
+    /// Takes a leased lock on a message that has this standing and no lock. `loads` counts from zero
+    /// across the polls for one message.
+    pub(crate) fn lock_aside(
+        &mut self,
+        sequence: u64,
+        standing: Standing,
+        loads: &mut u32,
+        waker: &Waker,
+        now: Timestamp,
+    ) -> Poll<Option<Delivery>> {
+        self.tick += 1;
+        let Some(segment) = self.segments.holding(sequence).filter(|segment| segment.chunk.is_some()) else {
+            if !self.loads.has_span(sequence, Index::All) {
+                if *loads == MOST_LOADS || sequence >= self.stored_end || !self.ledger.live.contains(sequence)
+                {
+                    return Poll::Ready(None);
+                }
+                *loads += 1;
+                self.request_span(sequence..sequence + 1, Index::All);
+            }
+            self.line.bystanders.push(waker.clone());
+            return Poll::Pending;
+        };
+        segment.used = self.tick;
+        let is_free = !matches!(segment.slot(sequence).state, State::Locked | State::Settled);
+        let Some(message) =
+            segment.preview(sequence, &self.settings).filter(|it| is_free && it.standing == standing)
+        else {
+            return Poll::Ready(None);
+        };
+        let (lock, until) = (Lock::new(sequence, self.tick), now + self.settings.lease());
+        self.ledger.shift(segment, sequence, State::Locked);
+        self.ledger.lease(segment, sequence, until);
+        let slot = segment.slot(sequence);
+        (slot.holder, slot.serial) = (ConsumerId::NOBODY, lock.serial);
+        Poll::Ready(Some(Delivery { lock, locked_until: Some(until), ..message }))
+    }
+}

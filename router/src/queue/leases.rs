@@ -1,0 +1,73 @@
+//! Locks that run out.
+
+use std::time::Duration;
+
+use super::line::{Locking, Reader};
+use super::segment::State;
+use super::{Effects, Lock, Queue, Verb};
+use crate::Timestamp;
+use crate::time::earliest;
+
+/// Locks that run out this close together share one look at their segment, and may last this much longer.
+const LAPSE_GRAIN: Duration = Duration::from_millis(20);
+/// How many segments one hold of the host's lock looks at.
+const SEGMENTS_PER_HOLD: usize = 64;
+
+impl Queue {
+    /// How long each of the consumer's locks lasts. Those of a claimed group share the claim's time.
+    pub(super) fn lock_time(&self, reader: &Reader) -> Option<Duration> {
+        match reader.locking {
+            _ if reader.claim.is_some() => None,
+            Locking::Linked => self.settings.lock_timeout,
+            Locking::Leased => Some(self.settings.lease()),
+            Locking::None | Locking::Moving => None,
+        }
+    }
+
+    /// Gives all of the locks a new lease, or none of them if one is lost.
+    pub(crate) fn renew(&mut self, locks: &[Lock], now: Timestamp) -> Option<Timestamp> {
+        let until = locks.iter().all(|lock| self.holds(*lock)).then(|| now + self.settings.lease())?;
+        for lock in locks {
+            let segment = self.segments.holding(lock.sequence)?;
+            if segment.leases.get(segment.index(lock.sequence)).is_some_and(Option::is_some) {
+                self.ledger.lease(segment, lock.sequence, until);
+            }
+        }
+        Some(until)
+    }
+
+    /// Counts a failed delivery for each lock that has run out.
+    pub(super) fn end_leases(&mut self, effects: &mut Effects) {
+        let due =
+            self.ledger.lapses.iter().take_while(|(time, _)| *time <= effects.now).take(SEGMENTS_PER_HOLD);
+        let (mut lapsed, mut holders) = (Vec::new(), Vec::new());
+        for key in due.map(|(_, key)| *key).collect::<Vec<_>>() {
+            let segment = self.segments.0.get_mut(&key).expect("a segment with locks stays in memory");
+            let mut next = None;
+            for ((sequence, slot), until) in segment.span().zip(&segment.slots).zip(&segment.leases) {
+                let lock = Lock { sequence, serial: slot.serial };
+                match until.filter(|_| slot.state == State::Locked && !lock.is_enlisted()) {
+                    Some(until) if until <= effects.now => {
+                        lapsed.push(lock);
+                        holders.push(slot.holder);
+                    }
+                    later => next = earliest(next, later),
+                }
+            }
+            self.ledger.set_lapse(segment, next.map(|next| next.max(effects.now + LAPSE_GRAIN)));
+        }
+        if lapsed.is_empty() {
+            return;
+        }
+        self.settle(&lapsed, &Verb::Fail.into(), effects);
+        holders.sort_unstable();
+        holders.dedup();
+        for id in holders {
+            let reader = self.line.readers.get_mut(&id).filter(|reader| reader.locking == Locking::Linked);
+            if let Some((reader, timeout)) = reader.zip(self.settings.lock_timeout) {
+                reader.stuck_until = effects.now + timeout;
+                self.groups.leave(id);
+            }
+        }
+    }
+}
