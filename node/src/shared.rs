@@ -8,7 +8,7 @@ use amqp10_router::{Budget, Router};
 use tokio::sync::watch;
 
 use crate::links::Registry;
-use crate::{auth, protocol};
+use crate::{auth, dialect, protocol};
 
 /// The virtual host of every client that does not name one.
 pub(crate) const DEFAULT_HOST: &str = "/";
@@ -45,6 +45,7 @@ impl Shared {
         let protocol = protocol::Settings {
             sasl_mechanisms: auth::MECHANISMS.to_vec(),
             sasl_optional: true,
+            steals: dialect::may_steal,
             ..protocol::Settings::default()
         };
         Arc::new(Self {
@@ -55,6 +56,11 @@ impl Shared {
             registry: Registry::default(),
             is_closing: watch::Sender::new(false),
         })
+    }
+
+    /// The most for a message that has to stay whole in memory: a batch, or a request.
+    pub(crate) fn whole_message_size(&self) -> u64 {
+        self.policy.max_message_size.min(self.router.options().memory_limit as u64 / 32)
     }
 
     /// Stops the accept loops, closes every connection with `error`, and waits a while for them to end.

@@ -4,17 +4,24 @@ use amqp10_codec::AmqpError;
 use amqp10_router::Refusal;
 use fe2o3_amqp_types::definitions::AmqpError as Condition;
 
+use super::{Dialect, azure};
 use crate::protocol::error;
 
-pub(crate) fn refusal(refusal: Refusal) -> AmqpError {
-    let condition = match &refusal {
-        Refusal::NotFound(_) => Condition::NotFound,
-        Refusal::Deleted(_) => Condition::ResourceDeleted,
-        Refusal::BadName { .. } => Condition::InvalidField,
-        Refusal::NotAllowed(_) => Condition::NotAllowed,
-        Refusal::InUse(_) => Condition::ResourceLocked,
-        Refusal::Full { .. } | Refusal::OverLimit(_) => Condition::ResourceLimitExceeded,
-        Refusal::Malformed(_) => Condition::DecodeError,
-    };
-    error(condition, refusal.to_string())
+impl Dialect {
+    pub(crate) fn refusal(self, refusal: Refusal) -> AmqpError {
+        if let Some(error) = (self == Self::Azure).then(|| azure::own_error(&refusal)).flatten() {
+            return error;
+        }
+        let condition = match &refusal {
+            Refusal::NotFound(_) | Refusal::NoMessage { .. } => Condition::NotFound,
+            Refusal::Deleted(_) => Condition::ResourceDeleted,
+            Refusal::BadName { .. } => Condition::InvalidField,
+            Refusal::NotAllowed(_) | Refusal::Disabled(_) => Condition::NotAllowed,
+            Refusal::InUse(_) | Refusal::GroupHeld(_) => Condition::ResourceLocked,
+            Refusal::Exists(_) | Refusal::LockLost | Refusal::GroupLost => Condition::PreconditionFailed,
+            Refusal::Full { .. } | Refusal::OverLimit(_) => Condition::ResourceLimitExceeded,
+            Refusal::Malformed(_) => Condition::DecodeError,
+        };
+        error(condition, refusal.to_string())
+    }
 }

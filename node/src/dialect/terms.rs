@@ -1,14 +1,19 @@
-//! What a consumer's outcomes mean, and what happens to deliveries that it gives none.
+//! How a consumer is sent its messages, what its outcomes mean, and what happens when it gives none.
 
 use amqp10_codec::{AmqpError, DeliveryState, Fields, Source};
-use amqp10_router::{Death, DeathReason, Departure, Edits, Verb, Verdict};
+use amqp10_router::{
+    Consumer, Death, DeathReason, Delivery, Departure, Edits, Lock, Timestamp, Verb, Verdict,
+};
 
-use super::Client;
+use super::{Client, Dialect, azure};
 use crate::protocol::Ending;
 
 /// What our `attach` promised a consumer.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Terms {
+    pub(crate) dialect: Dialect,
+    pub(crate) is_presettled: bool,
+    origin: azure::Origin,
     /// Whether the default-outcome counts a failure, if one was promised.
     default_fails: Option<bool>,
     /// Qpid JMS settles all that the application saw before it leaves, so the rest was only prefetched.
@@ -17,7 +22,13 @@ pub(crate) struct Terms {
 
 impl Client {
     /// Changes a consumer's source into the one that we answer with.
-    pub(crate) fn agree_terms(&self, source: &mut Source) -> Terms {
+    pub(crate) fn agree_terms(
+        &self,
+        dialect: Dialect,
+        source: &mut Source,
+        consumer: &Consumer,
+        is_presettled: bool,
+    ) -> Terms {
         // A default of accepted or rejected would lose messages with a connection, so it is not promised.
         let default_fails = match source.default_outcome {
             Some(DeliveryState::Modified { delivery_failed, .. }) => Some(delivery_failed),
@@ -25,13 +36,56 @@ impl Client {
             None => None,
         };
         source.default_outcome = default_fails.map(returned);
-        Terms { default_fails, leaves_only_prefetch: self.is_qpid_jms }
+        Terms {
+            dialect,
+            is_presettled,
+            origin: azure::Origin::of(consumer.source()),
+            default_fails,
+            leaves_only_prefetch: self.is_qpid_jms,
+        }
     }
 }
 
 impl Terms {
-    /// The verdict for an outcome, and the state to settle it with.
-    pub(crate) fn verdict(&self, outcome: Option<DeliveryState>) -> (Verdict, DeliveryState) {
+    /// The delivery's tag, which is also its lock token for Azure's SDKs.
+    pub(crate) fn tag(&self, lock: Lock) -> [u8; 16] {
+        self.origin.tag(lock)
+    }
+
+    /// The message as it goes out: what this adds to `head`, then what it returns. Given the same
+    /// time, it gives the same bytes.
+    pub(crate) fn encode<'a>(&self, delivery: &'a Delivery, now: Timestamp, head: &mut Vec<u8>) -> &'a [u8] {
+        match self.dialect {
+            Dialect::Standard => delivery.encode(now, head),
+            Dialect::Azure => self.origin.encode(delivery, !self.is_presettled, now, head),
+        }
+    }
+
+    /// Whether an outcome in a transaction is confirmed at once, and its lock outlasts a rollback.
+    pub(crate) fn confirms_provisionally(&self) -> bool {
+        self.dialect == Dialect::Azure
+    }
+
+    /// The state that settles a delivery whose lock had run out before its outcome came.
+    pub(crate) fn lock_lost(&self, consumer: &Consumer) -> DeliveryState {
+        match self.dialect {
+            Dialect::Standard => returned(true),
+            Dialect::Azure => azure::lock_lost(consumer.group().is_some()),
+        }
+    }
+
+    /// The verdict for an outcome, and the state to settle it with. An error leaves the message as it is.
+    pub(crate) fn verdict(
+        &self,
+        outcome: Option<DeliveryState>,
+    ) -> Result<(Verdict, DeliveryState), AmqpError> {
+        match self.dialect {
+            Dialect::Standard => Ok(self.standard_verdict(outcome)),
+            Dialect::Azure => self.origin.verdict(outcome),
+        }
+    }
+
+    fn standard_verdict(&self, outcome: Option<DeliveryState>) -> (Verdict, DeliveryState) {
         let outcome = outcome.unwrap_or_else(|| returned(self.default_fails == Some(true)));
         let verdict = match &outcome {
             DeliveryState::Accepted => Verb::Complete.into(),
@@ -57,8 +111,15 @@ impl Terms {
         (verdict, outcome)
     }
 
-    pub(crate) fn departure(&self, how: &Ending) -> Departure {
+    pub(crate) fn departure(&self, how: &Ending, consumer: &Consumer) -> Departure {
         match self.default_fails {
+            _ if self.dialect == Dialect::Azure => {
+                if self.is_presettled || consumer.group().is_some() {
+                    Departure::Release
+                } else {
+                    Departure::Keep
+                }
+            }
             // The node ended the link, so the consumer is not to blame.
             _ if matches!(how, Ending::Local { .. }) => Departure::Release,
             Some(false) => Departure::Release,

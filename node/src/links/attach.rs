@@ -2,33 +2,40 @@
 
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Instant;
 
 use amqp10_codec::{
     AmqpError, Attach, AttachTarget, DistributionMode, ReceiverSettleMode, Role, SenderSettleMode,
 };
-use amqp10_router::{Attachment, EntityKind, Reading};
-use fe2o3_amqp_types::definitions::AmqpError::NotImplemented;
+use amqp10_router::{Attachment, EntityKind, Lifetime, Locking, Reading, Refusal};
+use fe2o3_amqp_types::definitions::AmqpError::{NotAllowed, NotImplemented};
 
-use super::Links;
+use super::claiming::Claiming;
 use super::consumer::{Consuming, Tenure};
-use super::coordinator;
 use super::mailbox::Doorbell;
 use super::producer::{Producing, Route};
 use super::registry::LinkName;
+use super::requests::Answering;
 use super::table::{Job, Link};
-use crate::dialect::{self, Node, Selection, jms, refusal};
+use super::{Links, coordinator};
+use crate::dialect::azure::{self, SessionRequest};
+use crate::dialect::{self, Dialect, Node, Selection, Service, jms};
 use crate::protocol::{LinkId, error};
 
 impl Links {
     /// The peer's `attach` is the draft of ours: what the node does not change, it echoes.
-    pub(super) fn handle_attach(&mut self, id: LinkId, mut attach: Attach) {
+    pub(super) fn handle_attach(&mut self, id: LinkId, mut attach: Attach, now: Instant) {
         let doorbell = Doorbell::new(&self.mailbox, id);
         let waker = Waker::from(Arc::clone(&doorbell));
-        // One with no source looks up a subscription, and takes no link's place.
-        let may_steal = attach.role == Role::Sender || attach.source.is_some();
-        let job = match attach.role {
-            Role::Sender => self.attach_producer(&mut attach, &waker).map(Job::Producing),
-            Role::Receiver => self.attach_consumer(&mut attach, &waker).map(Job::Consuming),
+        let service = Service::of(&attach);
+        if service == Some(Service::Tokens) {
+            self.dialect = Dialect::Azure;
+        }
+        let may_steal = dialect::may_steal(&attach);
+        let job = match (service, attach.role) {
+            (Some(service), _) => self.attach_service(service, &attach),
+            (None, Role::Sender) => self.attach_producer(&mut attach, &waker).map(Job::Producing),
+            (None, Role::Receiver) => self.attach_consumer(&mut attach, &waker),
         };
         let mut job = match job {
             Ok(job) => job,
@@ -43,65 +50,125 @@ impl Links {
         });
         let has_stolen = name.as_ref().is_some_and(|name| self.shared.registry.claim(name, self.id, id));
 
-        // §2.6.13: we keep nothing of an earlier link's deliveries, so they start afresh.
-        let answer = Attach {
-            unsettled: None,
-            incomplete_unsettled: false,
-            max_message_size: Some(self.shared.policy.max_message_size),
-            offered_capabilities: dialect::offered(&attach.desired_capabilities),
-            desired_capabilities: Vec::new(),
-            properties: Default::default(),
-            ..attach
-        };
-        self.wire.connection.accept_link(id, answer);
+        let answer = self.answer(attach);
+        let mut patience = None;
+        match &mut job {
+            Job::Claiming(claiming) => {
+                (patience, claiming.answer) = (Some(claiming.request.patience), answer)
+            }
+            _ => self.wire.connection.accept_link(id, answer),
+        }
         match &mut job {
             Job::Producing(producing) => producing.note_credit(id, &self.wire, &mut self.thirsty),
             Job::Consuming(consuming) => {
                 consuming.awaits_predecessor = has_stolen;
                 self.turns.call(id, consuming);
             }
+            Job::Claiming(_) | Job::Answering(_) => {}
         }
-        self.table.insert(Link { id, doorbell, name, job });
+        self.table.insert(Link { id, doorbell, name, job, timer: None });
+        if let Some(patience) = patience {
+            self.table.set_timer(id, Some(now + patience));
+            self.poll_claim(id);
+        }
         // A client may pipeline transfers behind its attach, trusting that credit follows at once.
         self.grant_credit();
     }
 
+    fn answer(&self, attach: Attach) -> Attach {
+        let (max_message_size, properties) = match self.dialect {
+            Dialect::Standard => (self.shared.policy.max_message_size, Default::default()),
+            // Some SDKs fill a batch up to this size.
+            Dialect::Azure => {
+                (self.shared.whole_message_size(), azure::link_properties(self.shared.whole_message_size()))
+            }
+        };
+        // §2.6.13: we keep nothing of an earlier link's deliveries, so they start afresh.
+        Attach {
+            unsettled: None,
+            incomplete_unsettled: false,
+            max_message_size: Some(max_message_size),
+            offered_capabilities: dialect::offered(&attach.desired_capabilities),
+            desired_capabilities: Vec::new(),
+            properties,
+            ..attach
+        }
+    }
+
+    fn refusal(&self) -> impl Fn(Refusal) -> AmqpError + use<> {
+        let dialect = self.dialect;
+        move |refusal| dialect.refusal(refusal)
+    }
+
+    fn attach_service(&mut self, service: Service, attach: &Attach) -> Result<Job, AmqpError> {
+        service.check(&self.wire.host, &self.shared.policy)?;
+        Ok(match attach.role {
+            Role::Sender => Job::Producing(Producing::new(Route::Service(service), self.dialect)),
+            Role::Receiver => Job::Answering(Box::new(Answering::new(service, attach))),
+        })
+    }
+
     fn attach_producer(&mut self, attach: &mut Attach, waker: &Waker) -> Result<Producing, AmqpError> {
-        attach.rcv_settle_mode = ReceiverSettleMode::First;
+        if self.dialect != Dialect::Azure {
+            attach.rcv_settle_mode = ReceiverSettleMode::First;
+        }
         let target = match attach.target.get_or_insert_with(|| AttachTarget::Target(Default::default())) {
             AttachTarget::Target(target) => target,
             AttachTarget::Coordinator(asked) => {
                 *asked = coordinator::our_terminus();
-                return Ok(Producing::new(Route::Coordinator));
+                return Ok(Producing::new(Route::Coordinator, self.dialect));
             }
             AttachTarget::Unknown(_) => {
                 return Err(error(NotImplemented, "the node does not know this kind of target"));
             }
         };
-        let Some(node) = dialect::target(target) else { return Ok(Producing::new(Route::Relay(None))) };
+        let Some(node) = self.dialect.target(target, &attach.properties) else {
+            return Ok(Producing::new(Route::Relay(None), self.dialect));
+        };
         let attachment = self.attach_node(node, waker)?;
-        attachment.destination().check_publishable().map_err(refusal)?;
+        attachment.destination().check_publishable().map_err(self.refusal())?;
         if target.dynamic {
             target.address = Some(attachment.destination().name().to_owned());
         }
-        Ok(Producing::new(Route::Fixed(attachment)))
+        Ok(Producing::new(Route::Fixed(attachment), self.dialect))
     }
 
-    fn attach_consumer(&mut self, attach: &mut Attach, waker: &Waker) -> Result<Consuming, AmqpError> {
+    fn attach_consumer(&mut self, attach: &mut Attach, waker: &Waker) -> Result<Job, AmqpError> {
+        let session = SessionRequest::take(attach)?;
         let (attachment, reading, tenure) = match attach.source {
             Some(_) => self.attach_source(attach, waker)?,
             None => {
                 let name = jms::durable_name(attach, &self.client.container);
                 let (attachment, topic, claim) =
-                    self.wire.host.resume_subscription(&name, waker).map_err(refusal)?;
+                    self.wire.host.resume_subscription(&name, waker).map_err(self.refusal())?;
                 attach.source = Some(jms::stored_source(attach, topic.name(), claim));
                 (attachment, Reading::default(), Tenure::Resumed)
             }
         };
-        let terms = self.client.agree_terms(attach.source.get_or_insert_default());
-        let consumer = attachment.consume(reading, waker.clone()).map_err(refusal)?;
+        let consumer = attachment.consume(reading, waker.clone()).map_err(self.refusal())?;
+        if self.dialect == Dialect::Azure && session.is_none() && consumer.source().settings().requires_group
+        {
+            return Err(error(
+                NotAllowed,
+                format!("'{}' requires sessions: use a session receiver", consumer.source().name()),
+            ));
+        }
         let is_presettled = attach.snd_settle_mode == SenderSettleMode::Settled;
-        Ok(Consuming::new(consumer, terms, tenure, is_presettled, attach.max_message_size))
+        let terms = self.client.agree_terms(
+            self.dialect,
+            attach.source.get_or_insert_default(),
+            &consumer,
+            is_presettled,
+        );
+        // Python states 1 MiB, whatever it can take.
+        let max_message_size = attach.max_message_size.filter(|_| self.dialect != Dialect::Azure);
+        let consuming = Consuming::new(consumer, terms, tenure, max_message_size);
+        Ok(match session {
+            Some(request) => {
+                Job::Claiming(Box::new(Claiming { consuming, request, answer: Attach::default() }))
+            }
+            None => Job::Consuming(consuming),
+        })
     }
 
     fn attach_source(
@@ -111,29 +178,38 @@ impl Links {
     ) -> Result<(Attachment, Reading, Tenure), AmqpError> {
         let source = attach.source.get_or_insert_default();
         let selection = Selection::read(source)?;
-        let attachment = self.attach_node(dialect::source(source)?, waker)?;
+        let attachment = self.attach_node(self.dialect.source(source)?, waker)?;
         if source.dynamic {
             source.address = Some(attachment.destination().name().to_owned());
         }
-        if attachment.destination().kind() != Some(EntityKind::Topic) {
+        if attachment.destination().kind() != Some(EntityKind::Topic) || self.dialect == Dialect::Azure {
             Selection::withdraw_no_local(source);
-            let is_browsing = source.distribution_mode == Some(DistributionMode::Copy);
-            return Ok((attachment, Reading { filter: selection.filter, is_browsing }, Tenure::Visitor));
+            let locking = match self.dialect {
+                _ if source.distribution_mode == Some(DistributionMode::Copy) => Locking::None,
+                Dialect::Standard => Locking::Linked,
+                Dialect::Azure => Locking::Leased,
+            };
+            return Ok((attachment, Reading { filter: selection.filter, locking }, Tenure::Visitor));
         }
         let claim = jms::claim(&attach.name, source, selection, &self.publisher);
         let is_durable = claim.is_durable;
         let subscription =
-            self.wire.host.subscribe(attachment.destination(), claim, waker).map_err(refusal)?;
+            self.wire.host.subscribe(attachment.destination(), claim, waker).map_err(self.refusal())?;
         subscription.pending().into_iter().for_each(|ticket| self.wire.fence(ticket));
         Ok((subscription, Reading::default(), Tenure::Subscriber { _topic: attachment, is_durable }))
     }
 
     fn attach_node(&mut self, node: Node<'_>, waker: &Waker) -> Result<Attachment, AmqpError> {
+        let host = &self.wire.host;
         let attachment = match node {
-            Node::Temporary(kind, lifetime) => self.wire.host.attach_temporary(kind, lifetime, waker),
+            Node::Temporary(kind, lifetime) => host.attach_temporary(kind, lifetime, waker),
+            Node::AlwaysEmpty(parent) => {
+                host.resolve(parent.address(), None).map_err(self.refusal())?;
+                host.attach_temporary(EntityKind::Queue, Lifetime::Creator, waker)
+            }
             Node::Named(named) => {
                 let create = named.creation(&self.shared.policy);
-                self.wire.host.attach(named.address, create.as_ref(), waker).map_err(refusal)?
+                host.attach(named.address(), create.as_ref(), waker).map_err(self.refusal())?
             }
         };
         attachment.pending().into_iter().for_each(|ticket| self.wire.fence(ticket));

@@ -10,7 +10,7 @@ use super::Links;
 use super::outgoing::{Progress, Sending, Start, Unfinished};
 use super::table::Job;
 use super::wire::Wire;
-use crate::dialect::{self, Terms};
+use crate::dialect::Terms;
 use crate::protocol::{Ending, LinkId};
 
 /// The most messages in one take, which bounds how long it holds the host's lock.
@@ -23,7 +23,6 @@ pub(super) struct Consuming {
     pub(super) consumer: Consumer,
     pub(super) terms: Terms,
     tenure: Tenure,
-    is_presettled: bool,
     max_message_size: u64,
     unfinished: Option<Box<Unfinished>>,
     /// It has stolen a link that has yet to give back its messages, which should come first.
@@ -139,8 +138,8 @@ impl Links {
         let Some(link) = self.table.get(id) else { return };
         let Job::Consuming(consuming) = &mut link.job else { return };
         consuming.is_called = false;
-        let Consuming { is_presettled, max_message_size, .. } = *consuming;
-        let mut sending = Sending { link: id, is_presettled, max_message_size, now: self.now, head };
+        let Consuming { terms, max_message_size, .. } = *consuming;
+        let mut sending = Sending { link: id, terms, max_message_size, now: self.now, head };
         let waker = || Waker::from(Arc::clone(&link.doorbell));
         let was_unfinished = consuming.unfinished.is_some();
         let wait = if consuming.awaits_predecessor {
@@ -166,18 +165,11 @@ impl Links {
 }
 
 impl Consuming {
-    pub(super) fn new(
-        consumer: Consumer,
-        terms: Terms,
-        tenure: Tenure,
-        is_presettled: bool,
-        max_size: Option<u64>,
-    ) -> Self {
+    pub(super) fn new(consumer: Consumer, terms: Terms, tenure: Tenure, max_size: Option<u64>) -> Self {
         Self {
             consumer,
             terms,
             tenure,
-            is_presettled,
             max_message_size: max_size.filter(|size| *size > 0).unwrap_or(u64::MAX),
             unfinished: None,
             awaits_predecessor: false,
@@ -198,13 +190,14 @@ impl Consuming {
             match self.consumer.attachment().delete() {
                 Ok(ticket) => wire.fence(ticket),
                 Err(refusal) if matches!(self.tenure, Tenure::Resumed) => {
-                    wire.connection.detach(link, true, Some(dialect::refusal(refusal)));
+                    wire.connection.detach(link, true, Some(self.terms.dialect.refusal(refusal)));
                 }
                 // The other members go on with it.
                 Err(_) => {}
             }
         }
-        self.consumer.leave(self.terms.departure(how));
+        let departure = self.terms.departure(how, &self.consumer);
+        self.consumer.leave(departure);
         self.has_delivered
     }
 
@@ -216,7 +209,7 @@ impl Consuming {
         waker: impl FnOnce() -> Waker,
     ) -> Wait {
         let link = sending.link;
-        if self.is_presettled {
+        if self.terms.is_presettled {
             wire.cut();
         }
         let mut is_loading = false;
@@ -288,7 +281,7 @@ impl Consuming {
 
     /// Removes what went out pre-settled. A durable message stays off the socket until that is on disk.
     fn complete(&mut self, deliveries: &[Delivery], wire: &mut Wire) {
-        if self.is_presettled && !deliveries.is_empty() && !self.consumer.is_browsing() {
+        if self.terms.is_presettled && !deliveries.is_empty() && !self.consumer.is_browsing() {
             let locks: Vec<Lock> = deliveries.iter().map(Delivery::lock).collect();
             self.consumer.settle(&locks, &Verb::Complete.into());
             if deliveries.iter().any(Delivery::is_durable) {

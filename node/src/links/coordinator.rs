@@ -42,7 +42,7 @@ impl Links {
             TransactionRequest::Discharge(discharge) => {
                 let open = self.transactions.remove(TransactionId::parse(&discharge.txn_id))?;
                 (
-                    if discharge.fail { self.roll_back(*open) } else { self.commit(*open)? },
+                    if discharge.fail { self.roll_back(open) } else { self.commit(open)? },
                     DeliveryState::Accepted,
                 )
             }
@@ -86,7 +86,7 @@ impl Links {
     /// Rolls back what `link` declared, or with no link, everything.
     pub(super) fn abandon_transactions(&mut self, link: Option<LinkId>) {
         for open in self.transactions.remove_declared_by(link) {
-            let ticket = self.roll_back(*open);
+            let ticket = self.roll_back(open);
             self.wire.fence(ticket);
         }
     }

@@ -5,7 +5,7 @@ use amqp10_router::{Assembled, Destination, Envelope, Host, Publication, Refusal
 
 use super::Links;
 use super::transactions::TransactionId;
-use crate::dialect;
+use crate::dialect::Dialect;
 use crate::protocol::{DeliveryId, LinkId};
 
 /// At this size it is published, which bounds one hold of the host's lock however wide the fan-out.
@@ -17,6 +17,7 @@ pub(super) struct Arrival {
     pub(super) link: LinkId,
     pub(super) id: DeliveryId,
     pub(super) is_settled: bool,
+    pub(super) dialect: Dialect,
     pub(super) transaction: Option<TransactionId>,
 }
 
@@ -55,7 +56,7 @@ impl Links {
         let (mut refused, mut refusals) = (receipt.refused.into_iter().peekable(), Vec::new());
         for (index, arrival) in std::mem::take(&mut self.intake.arrivals).into_iter().enumerate() {
             if let Some((_, refusal)) = refused.next_if(|(at, _)| *at == index) {
-                refusals.push((arrival, dialect::refusal(refusal)));
+                refusals.push((arrival, arrival.dialect.refusal(refusal)));
             } else if !arrival.is_settled {
                 let delivery = (arrival.link, Role::Receiver, arrival.id);
                 self.answers.push(&mut self.wire, receipt.ticket, delivery, &DeliveryState::Accepted);

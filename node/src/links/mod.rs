@@ -5,6 +5,7 @@
 
 mod answers;
 mod attach;
+mod claiming;
 mod consumer;
 mod coordinator;
 mod intake;
@@ -12,6 +13,7 @@ mod mailbox;
 mod outgoing;
 mod producer;
 mod registry;
+mod requests;
 mod settlements;
 mod table;
 mod transactions;
@@ -31,12 +33,13 @@ use self::intake::Intake;
 use self::mailbox::{Letter, Mailbox};
 use self::registry::ConnectionId;
 pub(crate) use self::registry::Registry;
+use self::requests::Requests;
 use self::settlements::Settlements;
 use self::table::{Job, Table};
 use self::transactions::{TransactionId, Transactions};
 use self::wire::Wire;
 use crate::auth;
-use crate::dialect::{self, Client, jms};
+use crate::dialect::{self, Client, Dialect, jms};
 use crate::protocol::{Connection, Ending, Event, LinkId, error};
 use crate::shared::Shared;
 
@@ -48,6 +51,8 @@ pub(crate) struct Links {
     shared: Arc<Shared>,
     id: ConnectionId,
     client: Client,
+    /// That of the next link.
+    dialect: Dialect,
     publisher: Publisher,
     /// Whether the registry counts it under its container id.
     has_container: bool,
@@ -59,6 +64,7 @@ pub(crate) struct Links {
     transactions: Transactions,
     answers: Answers,
     turns: Turns,
+    requests: Requests,
     /// Producers that are low on credit.
     thirsty: Vec<LinkId>,
     /// Whether it has sent messages since the node last had memory to spare.
@@ -87,6 +93,8 @@ impl Links {
             settlements: Settlements::default(),
             answers: Answers::default(),
             turns: Turns::default(),
+            requests: Requests::default(),
+            dialect: Dialect::default(),
             thirsty: Vec::new(),
             is_producing: false,
             pressure: Listener::default(),
@@ -128,12 +136,25 @@ impl Links {
         self.letters = letters;
         self.answers.send_due(&mut self.wire);
         self.grant_credit();
+        self.serve_replies();
         self.serve_consumers();
+    }
+
+    /// When [`handle_deadline`](Self::handle_deadline) is next due.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.table.deadline().into_iter().chain(self.wire.connection.deadline()).min()
+    }
+
+    pub(crate) fn handle_deadline(&mut self, now: Instant) {
+        self.wire.connection.handle_deadline(now);
+        while let Some(link) = self.table.pop_overdue(now) {
+            self.handle_timer(link);
+        }
     }
 
     /// Whether [`work`](Self::work) has more to do at once.
     pub(crate) fn has_work(&self) -> bool {
-        self.turns.has_work(&self.wire)
+        self.turns.has_work(&self.wire) || self.requests.has_work(&self.wire)
     }
 
     /// Whether nothing is left but to send the output.
@@ -167,7 +188,7 @@ impl Links {
             Event::Open(open) => self.handle_open(&open),
             Event::Attach { link, attach } => {
                 self.flush();
-                self.handle_attach(link, *attach);
+                self.handle_attach(link, *attach, now);
             }
             Event::LinkEnded { link, how } => self.handle_link_end(link, &how),
             Event::SessionEnded { how } => log_ending("session", &how),
@@ -210,26 +231,14 @@ impl Links {
             Some(Job::Consuming(consuming)) => self.turns.call(link, consuming),
             // A sender may have given its credit back.
             Some(Job::Producing(producing)) => producing.note_credit(link, &self.wire, &mut self.thirsty),
-            None => {}
+            Some(Job::Answering(_)) => self.requests.call(link),
+            Some(Job::Claiming(_)) | None => {}
         }
     }
 
     fn handle_letter(&mut self, letter: Letter, now: Instant) {
         match letter {
-            Letter::Woken(id) => {
-                let Some(link) = self.table.get(id) else { return };
-                link.doorbell.answer();
-                let entity = match &link.job {
-                    Job::Producing(producing) => producing.destination(),
-                    Job::Consuming(consuming) => Some(consuming.consumer.source()),
-                };
-                if let Some(entity) = entity.filter(|entity| entity.is_deleted()) {
-                    let error = dialect::refusal(Refusal::Deleted(entity.name().to_owned()));
-                    self.end_link(id, error);
-                } else if let Job::Consuming(consuming) = &mut link.job {
-                    self.turns.call(id, consuming);
-                }
-            }
+            Letter::Woken(id) => self.handle_wake_up(id, now),
             Letter::Stolen(link) => {
                 self.end_link(link, error(Stolen, "another connection has attached a link of this name"));
             }
@@ -240,6 +249,24 @@ impl Links {
                 }
             }
             Letter::Close(error) => self.close(error, now),
+        }
+    }
+
+    fn handle_wake_up(&mut self, id: LinkId, now: Instant) {
+        let Some(link) = self.table.get(id) else { return };
+        link.doorbell.answer();
+        let (entity, dialect) = match &mut link.job {
+            Job::Producing(producing) => (producing.destination(), producing.dialect),
+            Job::Consuming(consuming) => {
+                self.turns.call(id, consuming);
+                (Some(consuming.consumer.source()), consuming.terms.dialect)
+            }
+            Job::Claiming(_) => return self.poll_claim(id),
+            Job::Answering(_) => return self.requests.call(id),
+        };
+        match entity.filter(|entity| entity.is_deleted()).map(|entity| entity.name().to_owned()) {
+            Some(name) => self.end_link(id, dialect.refusal(Refusal::Deleted(name))),
+            None => self.check_claim(id, now),
         }
     }
 
@@ -271,6 +298,11 @@ impl Links {
             Job::Consuming(consuming) => {
                 self.forget_turns(id, &consuming);
                 consuming.leave(id, how, &mut self.wire)
+            }
+            Job::Claiming(_) => false,
+            Job::Answering(answering) => {
+                self.requests.forget(&answering);
+                false
             }
         };
         if let Some(name) = &link.name {

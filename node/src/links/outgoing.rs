@@ -5,6 +5,7 @@ use std::task::Waker;
 use amqp10_router::{BodyReader, Delivery, Lock, Piece, Timestamp};
 
 use super::wire::Wire;
+use crate::dialect::Terms;
 use crate::protocol::{LinkId, NewDelivery, Token};
 
 /// A delivery may overrun the output's room by this much, so that few are cut in two.
@@ -48,7 +49,7 @@ pub(super) enum Start {
 /// What is the same for the deliveries of one turn.
 pub(super) struct Sending<'a> {
     pub(super) link: LinkId,
-    pub(super) is_presettled: bool,
+    pub(super) terms: Terms,
     pub(super) max_message_size: u64,
     pub(super) now: Timestamp,
     pub(super) head: &'a mut Vec<u8>,
@@ -57,18 +58,17 @@ pub(super) struct Sending<'a> {
 impl Sending<'_> {
     pub(super) fn start(&mut self, delivery: &Delivery, wire: &mut Wire) -> Start {
         self.head.clear();
-        let rest = delivery.encode(self.now, self.head);
+        let rest = self.terms.encode(delivery, self.now, self.head);
         let (inline, external) = (self.head.len() + rest.len(), delivery.external_size());
         let size = inline as u64 + external.unwrap_or(0);
         if size > self.max_message_size {
             return Start::TooLarge;
         }
         let Lock { sequence, serial } = delivery.lock();
-        let mut tag = [0; 12];
-        tag[..8].copy_from_slice(&sequence.to_be_bytes());
-        tag[8..].copy_from_slice(&serial.to_be_bytes());
+        let tag = self.terms.tag(delivery.lock());
         let token = Token(sequence, serial.into());
-        let new = NewDelivery { tag: &tag, settled: self.is_presettled, token, ..NewDelivery::default() };
+        let new =
+            NewDelivery { tag: &tag, settled: self.terms.is_presettled, token, ..NewDelivery::default() };
 
         let length = if inline <= SLACK { inline } else { inline.min(wire.room() + SLACK) };
         let parts = window(self.head, rest, 0, length);
@@ -103,7 +103,7 @@ impl Sending<'_> {
                         return Progress::Aborted;
                     }
                 },
-                body => (delivery.encode(*encoded_at, self.head), body.is_none()),
+                body => (self.terms.encode(delivery, *encoded_at, self.head), body.is_none()),
             };
             let left = self.head.len() + bytes.len() - *offset;
             let length = left.min(wire.room() + SLACK);

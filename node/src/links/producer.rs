@@ -1,15 +1,16 @@
 //! Links on which the peer sends: their credit, and their transfers on the way to the intake.
 
-use amqp10_codec::{AmqpError, DeliveryState, MessageView};
-use amqp10_router::{Assembled, Assembly, Attachment, Destination, Envelope, Host, Pressure};
+use amqp10_codec::{AmqpError, DeliveryState, MessageView, Role};
+use amqp10_router::{Assembled, Assembly, Attachment, Destination, Envelope, Host, Pressure, Transaction};
 use fe2o3_amqp_types::definitions::AmqpError::{InvalidField, NotImplemented};
 
 use super::Links;
 use super::intake::Arrival;
 use super::transactions::TransactionId;
 use super::wire::Wire;
-use crate::dialect::jms::{self, DestinationType};
-use crate::dialect::{self, refusal};
+use crate::dialect::azure::{BATCH_FORMAT, batch_members};
+use crate::dialect::jms::DestinationType;
+use crate::dialect::{Dialect, Service};
 use crate::protocol::{IncomingTransfer, LinkId, error};
 use crate::shared::Policy;
 
@@ -18,6 +19,7 @@ const CREDIT: u32 = 4096;
 
 pub(super) struct Producing {
     route: Route,
+    pub(super) dialect: Dialect,
     unfinished: Option<Box<Unfinished>>,
     is_thirsty: bool,
     /// It has sent something that no disposition will confirm.
@@ -37,6 +39,8 @@ pub(super) enum Route {
     Relay(Option<Relayed>),
     /// The messages declare and discharge transactions.
     Coordinator,
+    /// They are requests.
+    Service(Service),
 }
 
 pub(super) struct Relayed {
@@ -46,14 +50,14 @@ pub(super) struct Relayed {
 }
 
 impl Producing {
-    pub(super) fn new(route: Route) -> Self {
-        Self { route, unfinished: None, is_thirsty: false, has_sent_presettled: false }
+    pub(super) fn new(route: Route, dialect: Dialect) -> Self {
+        Self { route, dialect, unfinished: None, is_thirsty: false, has_sent_presettled: false }
     }
 
     pub(super) fn destination(&self) -> Option<&Destination> {
         match &self.route {
             Route::Fixed(attachment) => Some(attachment.destination()),
-            Route::Relay(_) | Route::Coordinator => None,
+            Route::Relay(_) | Route::Coordinator | Route::Service(_) => None,
         }
     }
 
@@ -68,6 +72,7 @@ impl Producing {
 fn relay<'a>(
     last: &'a mut Option<Relayed>,
     message: &MessageView<'_>,
+    dialect: Dialect,
     host: &Host,
     policy: &Policy,
 ) -> Result<&'a Destination, AmqpError> {
@@ -79,9 +84,9 @@ fn relay<'a>(
         match last.take().filter(|it| it.to == to && it.stated == stated && !it.destination.is_deleted()) {
             Some(known) => known,
             None => {
-                let named = dialect::named(to, stated);
+                let (named, refusal) = (dialect.named(to, stated), |refusal| dialect.refusal(refusal));
                 let destination =
-                    host.resolve(named.address, named.creation(policy).as_ref()).map_err(refusal)?;
+                    host.resolve(named.address(), named.creation(policy).as_ref()).map_err(refusal)?;
                 destination.check_publishable().map_err(refusal)?;
                 Relayed { to: to.to_owned(), stated, destination }
             }
@@ -94,6 +99,8 @@ impl Links {
         let Some(producing) = self.table.producing(transfer.link) else { return };
         producing.note_credit(transfer.link, &self.wire, &mut self.thirsty);
         self.is_producing = true;
+        let dialect = producing.dialect;
+        let refusal = |refusal| dialect.refusal(refusal);
         let mut earlier = producing.unfinished.take();
         let known = earlier.as_ref().and_then(|earlier| earlier.transaction);
         let transaction = known.or_else(|| TransactionId::of(transfer.state?));
@@ -104,7 +111,15 @@ impl Links {
             return;
         }
         if transfer.more || earlier.is_some() {
-            let fresh = || Box::new(Unfinished { parts: Ok(Assembly::new(&self.wire.host)), transaction });
+            let fresh = || {
+                let assembly = match producing.route {
+                    Route::Fixed(_) | Route::Relay(_) if transfer.format == 0 => {
+                        Assembly::new(&self.wire.host)
+                    }
+                    _ => Assembly::whole(&self.wire.host, self.shared.whole_message_size() as usize),
+                };
+                Box::new(Unfinished { parts: Ok(assembly), transaction })
+            };
             let unfinished = earlier.get_or_insert_with(fresh);
             unfinished.transaction = transaction;
             if let Ok(assembly) = &mut unfinished.parts
@@ -119,17 +134,23 @@ impl Links {
         }
 
         producing.has_sent_presettled |= transfer.settled;
-        let arrival =
-            Arrival { link: transfer.link, id: transfer.id, is_settled: transfer.settled, transaction };
+        let arrival = Arrival {
+            link: transfer.link,
+            id: transfer.id,
+            is_settled: transfer.settled,
+            dialect,
+            transaction,
+        };
         let message = match earlier.as_deref_mut() {
-            _ if transfer.format != 0 => {
+            _ if ![0, BATCH_FORMAT].contains(&transfer.format) => {
                 Err(error(NotImplemented, format!("message format {:#x} is not known", transfer.format)))
             }
             None => Assembled::parse(transfer.payload).map_err(refusal),
             Some(Unfinished { parts: Ok(assembly), .. }) => assembly.finish().map_err(refusal),
             Some(Unfinished { parts: Err(error), .. }) => Err(error.clone()),
         };
-        if let Err(error) = message.and_then(|message| self.handle_message(message, arrival)) {
+        if let Err(error) = message.and_then(|message| self.handle_message(message, transfer.format, arrival))
+        {
             // What came before it is stored and answered first.
             self.flush_intake();
             self.refuse(arrival, error);
@@ -138,29 +159,61 @@ impl Links {
         }
     }
 
-    fn handle_message(&mut self, message: Assembled<'_>, arrival: Arrival) -> Result<(), AmqpError> {
+    fn handle_message(
+        &mut self,
+        message: Assembled<'_>,
+        format: u32,
+        arrival: Arrival,
+    ) -> Result<(), AmqpError> {
+        if format == BATCH_FORMAT {
+            self.flush_intake();
+        }
         let Some(producing) = self.table.producing(arrival.link) else { return Ok(()) };
+        let (host, dialect) = (&self.wire.host, arrival.dialect);
+        let refusal = |refusal| dialect.refusal(refusal);
         let destination = match &mut producing.route {
             Route::Fixed(attachment) => attachment.destination(),
-            Route::Relay(last) => relay(last, message.view(), &self.wire.host, &self.shared.policy)?,
+            Route::Relay(last) => relay(last, message.view(), dialect, host, &self.shared.policy)?,
             Route::Coordinator => return self.handle_command(message.view(), arrival),
+            Route::Service(service) => {
+                let service = service.clone();
+                return self.handle_request(&service, message.view(), arrival);
+            }
         };
-        let envelope = Envelope {
-            now: self.now,
-            confirmed: !arrival.is_settled || arrival.transaction.is_some(),
-            publisher: &self.publisher,
-            not_before: jms::delivery_time(message.view(), self.now),
+        let confirmed = !arrival.is_settled || arrival.transaction.is_some();
+        let envelope = Envelope { confirmed, ..Envelope::new(&self.publisher, self.now) };
+        if format == 0 && arrival.transaction.is_none() {
+            let envelope = dialect.address_envelope(envelope, message.view()).map_err(refusal)?;
+            return self.intake.add(host, destination, message, &envelope, arrival).map_err(refusal);
+        }
+
+        // A batch is stored whole or not at all, so it is a transaction if it is not in one.
+        let mut own = None;
+        let (work, accepted) = match arrival.transaction.map(|id| self.transactions.get(id)).transpose()? {
+            Some(open) => (&mut open.work, &open.accepted),
+            None => (own.insert(Transaction::new(host)), &DeliveryState::Accepted),
         };
-        let Some(id) = arrival.transaction else {
-            return self
-                .intake
-                .add(&self.wire.host, destination, message, &envelope, arrival)
-                .map_err(refusal);
+        let mut push = |message: Assembled<'_>| {
+            let envelope = dialect.address_envelope(envelope, message.view())?;
+            work.push(destination, message, &envelope)
         };
-        let transaction = self.transactions.get(id)?;
-        transaction.work.push(destination, message, &envelope).map_err(refusal)?;
-        if !arrival.is_settled {
-            self.wire.connection.settle_incoming(arrival.link, arrival.id, &transaction.accepted, true);
+        if format == 0 {
+            push(message).map_err(refusal)?;
+        } else {
+            for member in batch_members(message.view()) {
+                Assembly::with_message(host, member?, &mut push).flatten().map_err(refusal)?;
+            }
+        }
+        let ticket = own.map(|mut work| work.commit()).transpose().map_err(refusal)?;
+        match ticket {
+            _ if arrival.is_settled => {}
+            Some(ticket) => self.answers.push(
+                &mut self.wire,
+                ticket,
+                (arrival.link, Role::Receiver, arrival.id),
+                accepted,
+            ),
+            None => self.wire.connection.settle_incoming(arrival.link, arrival.id, accepted, true),
         }
         Ok(())
     }

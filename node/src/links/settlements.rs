@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use amqp10_codec::{AmqpError, DeliveryState, DeliveryStateRef, Role};
-use amqp10_router::{Lock, Refusal};
+use amqp10_router::{Lock, Refusal, Ticket};
 use fe2o3_amqp_types::definitions::AmqpError::ResourceLimitExceeded;
 
 use super::Links;
@@ -69,13 +69,24 @@ impl Links {
         mut awaited: Vec<(DeliveryId, Lock)>,
     ) -> Result<(), AmqpError> {
         let Some(consuming) = self.table.consuming(link) else { return Ok(()) };
+        let (terms, consumer) = (consuming.terms, &consuming.consumer);
         let (transaction, outcome) = match state {
             Some(DeliveryState::Transactional { txn_id, outcome }) => {
-                (Some(self.transactions.get(TransactionId::parse(&txn_id))?), outcome.map(|outcome| *outcome))
+                let id = TransactionId::parse(&txn_id);
+                (Some((id, self.transactions.get(id)?)), outcome.map(|outcome| *outcome))
             }
             outcome => (None, outcome),
         };
-        let (verdict, outcome) = consuming.terms.verdict(outcome);
+        let (verdict, mut outcome) = match terms.verdict(outcome) {
+            Ok(verdict) => verdict,
+            Err(error) => {
+                let state = DeliveryState::Rejected { error: Some(error) };
+                awaited
+                    .into_iter()
+                    .for_each(|(id, _)| self.wire.connection.settle_outgoing(link, id, &state));
+                return Ok(());
+            }
+        };
         let written = verdict.edits.size() * locks.len();
         self.is_producing |= written > 0;
         self.settlements.edit_bytes += written;
@@ -83,24 +94,43 @@ impl Links {
             let why = format!(
                 "these outcomes' annotations add up to over {MOST_EDIT_BYTES} bytes, over all their messages"
             );
-            transaction.into_iter().for_each(|open| open.work.doom(Refusal::OverLimit(why.clone())));
+            transaction.into_iter().for_each(|(_, open)| open.work.doom(Refusal::OverLimit(why.clone())));
             return Err(error(ResourceLimitExceeded, why));
         }
-        if let Some(open) = transaction {
-            let retired: HashSet<u64> =
-                open.work.retire(&consuming.consumer, locks, verdict).iter().map(|it| it.sequence).collect();
-            // A repeated outcome retires nothing, and so cannot make this list grow.
-            awaited.retain(|(_, lock)| retired.contains(&lock.sequence));
-            open.provisional.extend((!awaited.is_empty()).then_some(Provisional {
-                link,
-                outcome,
-                deliveries: awaited,
-            }));
-        } else if consuming.consumer.settle(locks, &verdict) > 0 && !awaited.is_empty() {
-            let ticket = self.wire.host.flush();
-            for (id, _) in awaited {
-                self.answers.push(&mut self.wire, ticket, (link, Role::Sender, id), &outcome);
+        let (lost, ticket) = match transaction {
+            Some((_, open)) if open.work.is_overrun() => {
+                return Err(error(ResourceLimitExceeded, "the transaction holds more messages than it may"));
             }
+            Some((id, open)) => {
+                let retired = open.work.retire(consumer, locks, verdict, terms.confirms_provisionally());
+                if terms.confirms_provisionally() {
+                    outcome = id.around(outcome);
+                } else if !awaited.is_empty() {
+                    // A repeated outcome retires nothing, and so cannot make this list grow.
+                    let (fresh, lost): (HashSet<_>, HashSet<_>) = (
+                        retired.locks.into_iter().collect(),
+                        retired.lost.iter().map(|at| locks[*at]).collect(),
+                    );
+                    let deliveries: Vec<_> =
+                        awaited.extract_if(.., |(_, lock)| fresh.contains(lock)).collect();
+                    awaited.retain(|(_, lock)| lost.contains(lock));
+                    open.provisional.extend((!deliveries.is_empty()).then(|| Provisional {
+                        link,
+                        outcome: outcome.clone(),
+                        deliveries,
+                    }));
+                }
+                (retired.lost, Ticket::default())
+            }
+            None => (
+                consumer.settle(locks, &verdict),
+                if awaited.is_empty() { Ticket::default() } else { self.wire.host.flush() },
+            ),
+        };
+        let lost: HashSet<Lock> = lost.into_iter().map(|at| locks[at]).collect();
+        for (id, lock) in awaited {
+            let state = if lost.contains(&lock) { &terms.lock_lost(consumer) } else { &outcome };
+            self.answers.push(&mut self.wire, ticket, (link, Role::Sender, id), state);
         }
         Ok(())
     }

@@ -1,11 +1,17 @@
 //! The links of one connection that have been accepted.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
+use amqp10_router::Consumer;
+
+use super::claiming::Claiming;
 use super::consumer::Consuming;
 use super::mailbox::Doorbell;
 use super::producer::Producing;
 use super::registry::LinkName;
+use super::requests::Answering;
 use crate::protocol::LinkId;
 
 pub(super) struct Link {
@@ -14,28 +20,36 @@ pub(super) struct Link {
     /// Its entry in the node's registry.
     pub(super) name: Option<Arc<LinkName>>,
     pub(super) job: Job,
+    /// When it is ended, unless something happens first.
+    pub(super) timer: Option<Instant>,
 }
 
 /// What the peer does on a link.
 pub(super) enum Job {
     Producing(Producing),
     Consuming(Consuming),
+    /// It waits for a group to consume.
+    Claiming(Box<Claiming>),
+    Answering(Box<Answering>),
 }
 
 #[derive(Default)]
-pub(super) struct Table(Vec<Option<Box<Link>>>);
+pub(super) struct Table {
+    links: Vec<Option<Box<Link>>>,
+    timers: BTreeMap<(Instant, usize), LinkId>,
+}
 
 impl Table {
     pub(super) fn insert(&mut self, link: Link) {
         let index = link.id.index();
-        if self.0.len() <= index {
-            self.0.resize_with(index + 1, || None);
+        if self.links.len() <= index {
+            self.links.resize_with(index + 1, || None);
         }
-        self.0[index] = Some(Box::new(link));
+        self.links[index] = Some(Box::new(link));
     }
 
     pub(super) fn get(&mut self, id: LinkId) -> Option<&mut Link> {
-        self.0.get_mut(id.index())?.as_deref_mut().filter(|link| link.id == id)
+        self.links.get_mut(id.index())?.as_deref_mut().filter(|link| link.id == id)
     }
 
     pub(super) fn producing(&mut self, id: LinkId) -> Option<&mut Producing> {
@@ -53,10 +67,32 @@ impl Table {
     }
 
     pub(super) fn remove(&mut self, id: LinkId) -> Option<Box<Link>> {
-        self.0.get_mut(id.index())?.take_if(|link| link.id == id)
+        self.set_timer(id, None);
+        self.links.get_mut(id.index())?.take_if(|link| link.id == id)
+    }
+
+    pub(super) fn set_timer(&mut self, id: LinkId, time: Option<Instant>) {
+        let Some(link) = self.get(id) else { return };
+        std::mem::replace(&mut link.timer, time).map(|old| self.timers.remove(&(old, id.index())));
+        self.timers.extend(time.map(|time| ((time, id.index()), id)));
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.timers.first_key_value().map(|((time, _), _)| *time)
+    }
+
+    pub(super) fn pop_overdue(&mut self, now: Instant) -> Option<LinkId> {
+        Some(self.timers.first_entry().filter(|entry| entry.key().0 <= now)?.remove())
+    }
+
+    pub(super) fn consumers(&self) -> impl Iterator<Item = &Consumer> {
+        self.iter().filter_map(|link| match &link.job {
+            Job::Consuming(consuming) => Some(&consuming.consumer),
+            _ => None,
+        })
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Link> {
-        self.0.iter().flatten().map(Box::as_ref)
+        self.links.iter().flatten().map(Box::as_ref)
     }
 }

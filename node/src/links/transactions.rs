@@ -84,14 +84,14 @@ impl Transactions {
         self.0.get_mut(&id).map(Box::as_mut).ok_or_else(unknown)
     }
 
-    pub(super) fn remove(&mut self, id: TransactionId) -> Result<Box<Open>, AmqpError> {
-        self.0.remove(&id).ok_or_else(unknown)
+    pub(super) fn remove(&mut self, id: TransactionId) -> Result<Open, AmqpError> {
+        self.0.remove(&id).map(|open| *open).ok_or_else(unknown)
     }
 
     /// Removes those that `link` declared, or with no link, all.
-    pub(super) fn remove_declared_by(&mut self, link: Option<LinkId>) -> Vec<Box<Open>> {
+    pub(super) fn remove_declared_by(&mut self, link: Option<LinkId>) -> Vec<Open> {
         let ended = self.0.extract_if(.., |_, open| link.is_none_or(|link| link == open.coordinator));
-        ended.map(|(_, open)| open).collect()
+        ended.map(|(_, open)| *open).collect()
     }
 
     pub(super) fn count_unfinished(&mut self, id: TransactionId, has_begun: bool) {

@@ -158,7 +158,9 @@ impl Connection {
     fn report_link(&mut self, id: LinkId, how: Ending) -> bool {
         let Some(link) = self.links.get_mut(id).filter(|link| link.ending.is_none()) else { return false };
         link.ending = Some(how.clone());
-        self.names.of(link.role()).remove(&link.name);
+        if self.names.of(link.role()).get(&link.name) == Some(&id) {
+            self.names.of(link.role()).remove(&link.name);
+        }
         self.steps.push_back(Step::Report(Event::LinkEnded { link: id, how }));
         true
     }

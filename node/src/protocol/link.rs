@@ -154,6 +154,10 @@ impl Connection {
         self.detach(id, true, Some(error));
     }
 
+    pub(crate) fn session_of(&self, link: LinkId) -> Option<SessionId> {
+        self.links.get(link).map(|link| link.session)
+    }
+
     /// The deliveries that may still be started on a link, by us or by the peer. Zero unless the
     /// link is attached at both ends.
     pub(crate) fn credit(&self, link: LinkId) -> u32 {
@@ -228,11 +232,12 @@ impl Connection {
             return Ok(None);
         }
         let name = link.name.clone();
-        if let Some(&older) = self.names.of(role).get(&name) {
+        if (self.settings.steals)(&attach)
+            && let Some(older) = self.names.of(role).insert(name, id)
+        {
             // §2.6.1. The older link is seen off first, so that what it held is free for this one.
             self.fail_link(older, Violation::Stolen);
         }
-        self.names.of(role).insert(name, id);
         self.steps.push_back(Step::Report(Event::Attach { link: id, attach }));
         Ok(None)
     }

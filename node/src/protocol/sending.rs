@@ -221,6 +221,18 @@ impl Connection {
         }
     }
 
+    /// Keeps nothing more of a delivery that we sent unsettled, and does not tell the peer.
+    pub(crate) fn forget_outgoing(&mut self, link: LinkId, id: DeliveryId) {
+        if let Some(session) = self.links.get(link).and_then(|link| self.sessions.get_mut(link.session)) {
+            session.unsettled.settle(link, id);
+        }
+    }
+
+    /// Allows one delivery beyond the peer's grant, for a peer that is known to expect it.
+    pub(crate) fn assume_credit(&mut self, link: LinkId) {
+        self.links.get_mut(link).into_iter().for_each(|link| link.credit = link.credit.max(1));
+    }
+
     /// Whether neither end has settled a delivery that we sent.
     pub(crate) fn is_unsettled(&self, link: LinkId, id: DeliveryId) -> bool {
         let session = self.links.get(link).and_then(|link| self.sessions.get(link.session));

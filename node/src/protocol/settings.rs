@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use amqp10_codec::Attach;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     /// The largest frame that we read or write. The caller has to be able to buffer one.
@@ -25,6 +27,8 @@ pub(crate) struct Settings {
     pub(crate) sasl_mechanisms: Vec<&'static str>,
     /// Whether a client may go straight to the AMQP header.
     pub(crate) sasl_optional: bool,
+    /// Whether a link takes the place of an older one of its name (§2.6.1).
+    pub(crate) steals: fn(&Attach) -> bool,
 }
 
 impl Default for Settings {
@@ -42,6 +46,7 @@ impl Default for Settings {
             close_timeout: Duration::from_secs(5),
             sasl_mechanisms: vec!["ANONYMOUS"],
             sasl_optional: false,
+            steals: |_| true,
         }
     }
 }

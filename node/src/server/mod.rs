@@ -8,7 +8,6 @@ use std::net::SocketAddr;
 use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Instant;
 
 use amqp10_codec::{AmqpError, condition};
@@ -126,12 +125,8 @@ async fn declare(router: &Router, queues: Vec<Queue>, topics: Vec<Topic>) -> Res
             host.declare_subscription(&topic.name, &name, settings, Rule { filter, ..Rule::default() })?;
         }
     }
-    let (ticket, mut listener) = (host.flush(), Listener::default());
-    let synced = poll_fn(|context| {
-        if host.poll_synced(ticket, &mut listener, context.waker()) { Poll::Ready(()) } else { Poll::Pending }
-    });
     tokio::select! {
-        () = synced => Ok(()),
+        () = host.synced(host.flush()) => Ok(()),
         error = failure(router) => Err(error.into()),
     }
 }

@@ -121,19 +121,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
 
     /// Does what is due, or sets the timer for it. Returns whether another round is needed.
     fn keep_time(&mut self, context: &mut Context<'_>, now: Instant) -> bool {
-        let wire = &mut self.links.wire;
+        let (deadline, wire) = (self.links.deadline(), &mut self.links.wire);
         let heartbeat = wire.connection.heartbeat_interval().map(|interval| self.last_write + interval);
         if heartbeat.is_some_and(|due| due <= now) {
             wire.send_heartbeat();
             self.last_write = now;
             return true;
         }
-        let Some(due) = [heartbeat, wire.connection.deadline(), self.give_up_at].into_iter().flatten().min()
-        else {
+        let Some(due) = [heartbeat, deadline, self.give_up_at].into_iter().flatten().min() else {
             return false;
         };
         if due <= now {
-            wire.connection.handle_deadline(now);
+            self.links.handle_deadline(now);
             return true;
         }
         // Deadlines move later with every frame. Letting the timer ring early is cheaper than moving it.

@@ -4,11 +4,12 @@ mod subscription;
 
 use std::time::Duration;
 
-use amqp10_codec::{AmqpError, MessageView, Value};
-use amqp10_router::{EntityKind, Timestamp};
+use amqp10_codec::{AmqpError, MapRef, MessageView, Value};
+use amqp10_router::{EntityKind, Refusal, Timestamp};
 use fe2o3_amqp_types::definitions::AmqpError::InvalidField;
 
 pub(crate) use self::subscription::{claim, durable_name, stored_source};
+use super::millis;
 use crate::protocol::error;
 
 /// One live connection for a container id, which is what makes client ids unique.
@@ -45,20 +46,13 @@ impl DestinationType {
 }
 
 /// When a message may first be delivered, if it says.
-pub(crate) fn delivery_time(message: &MessageView<'_>, now: Timestamp) -> Option<Timestamp> {
-    let mut delayed = None;
-    for (key, value) in message.message_annotations()? {
-        match key.as_str() {
-            Some("x-opt-delivery-time") => {
-                return value.as_timestamp().or(value.as_i64()).map(Timestamp::from_amqp);
-            }
-            Some("x-opt-delivery-delay") => {
-                delayed = value.as_u64().map(|delay| now + Duration::from_millis(delay))
-            }
-            _ => {}
+pub(super) fn delivery_time(annotations: MapRef<'_>, now: Timestamp) -> Result<Option<Timestamp>, Refusal> {
+    match millis(annotations, "x-opt-delivery-time")? {
+        None => {
+            Ok(millis(annotations, "x-opt-delivery-delay")?.map(|delay| now + Duration::from_millis(delay.0)))
         }
+        time => Ok(time),
     }
-    delayed
 }
 
 /// The error that becomes an `InvalidClientIDException`.

@@ -35,7 +35,7 @@ pub(crate) fn claim(link_name: &str, source: &Source, selection: Selection, subs
         name: (is_durable || is_shared).then(|| name(link_name, is_durable, container)),
         is_durable,
         sharing: if is_shared { Sharing::Shared } else { Sharing::Exclusive },
-        rule: Rule { filter: selection.filter, not_from },
+        rule: Rule { filter: selection.filter, not_from, ..Rule::default() },
     }
 }
 
