@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::signals::stop_signal;
-use crate::config::{Config, HostPort};
+use crate::config::{Config, Files, HostPort};
 use crate::server::{Node, Settings};
 
 const DEFAULT_LISTENER: &str = "127.0.0.1:5672";
@@ -35,6 +35,10 @@ pub(super) struct Args {
     /// A TOML file of limits, listeners and queues
     #[arg(long, env = "AMQP10_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Entities to declare, in the Config.json of the Azure Service Bus emulator. With it, using an
+    /// address creates nothing
+    #[arg(long, env = "AMQP10_AZURE_CONFIG", value_name = "FILE")]
+    azure_config: Option<PathBuf>,
     /// Permit addresses beyond loopback. Anyone who can reach them can send and receive
     #[arg(long, env = "AMQP10_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     allow_anonymous: bool,
@@ -52,8 +56,8 @@ fn parse_http(text: &str) -> Result<Http, String> {
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let Args { data_dir, listen, http: Http(http), config, allow_anonymous } = args;
-    let mut config = config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let Args { data_dir, listen, http: Http(http), config, azure_config, allow_anonymous } = args;
+    let mut config = Config::load(Files { toml: config.as_deref(), azure: azure_config.as_deref() })?;
     config.listeners.extend(listen);
     if config.listeners.is_empty() {
         config.listeners.push(DEFAULT_LISTENER.parse()?);

@@ -1,9 +1,12 @@
-//! The `--config` file. Every key is applied or refused, and a refusal names the file and the line.
+//! The config files. Every key is applied, refused or named in a warning, with its file and line.
 //!
-//! A kind of entity has a file of its own, which reads its keys from a [`Table`].
+//! In the `--config` file, a kind of entity has a module of its own, which reads its keys from a [`Table`].
 
+mod azure;
+mod entity;
 mod error;
 mod host_port;
+mod json;
 mod queue;
 mod table;
 #[cfg(test)]
@@ -17,11 +20,10 @@ use std::path::Path;
 use amqp10_router::Options;
 use toml::de::DeTable;
 
+pub(crate) use self::entity::Entity;
 use self::error::{ConfigError, Mistake};
 pub(crate) use self::host_port::HostPort;
-pub(crate) use self::queue::Queue;
 use self::table::Table;
-pub(crate) use self::topic::{Subscription, Topic};
 use crate::shared::Policy;
 
 /// With less, the process's own code and stacks would not fit beside the caches.
@@ -32,18 +34,42 @@ pub(crate) struct Config {
     pub(crate) policy: Policy,
     pub(crate) router: Options,
     pub(crate) listeners: Vec<HostPort>,
-    pub(crate) queues: Vec<Queue>,
-    pub(crate) topics: Vec<Topic>,
+    /// Each topic comes before its subscriptions.
+    pub(crate) entities: Vec<Entity>,
+}
+
+/// The files that configure a node.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Files<'a> {
+    pub(crate) toml: Option<&'a Path>,
+    pub(crate) azure: Option<&'a Path>,
 }
 
 impl Config {
-    pub(crate) fn load(path: &Path) -> Result<Self, ConfigError> {
-        let text = text::read(path)?;
-        Self::parse(&text).map_err(|mistake| mistake.locate(path, &text))
+    pub(crate) fn load(files: Files<'_>) -> Result<Self, ConfigError> {
+        let toml = files.toml.map(Source::read).transpose()?;
+        let mut config = match &toml {
+            Some(toml) => toml.locate(Self::parse(&toml.text))?,
+            None => Self::default(),
+        };
+        let mut imported = Vec::new();
+        if let Some(azure) = files.azure.map(Source::read).transpose()? {
+            imported = azure.read_json(azure::read)?;
+            azure.locate(entity::check_distinct(&imported, &config.entities))?;
+            azure.locate(entity::check_forwards(&imported, &config.entities))?;
+            config.policy.auto_create = false;
+        }
+        if let Some(toml) = toml {
+            toml.locate(entity::check_forwards(&config.entities, &imported))?;
+        }
+        config.entities.append(&mut imported);
+        Ok(config)
     }
 
     fn parse(text: &str) -> Result<Self, Mistake> {
-        let document = DeTable::parse(text).map_err(|error| Mistake::of_syntax(&error, text))?;
+        let document = DeTable::parse(text).map_err(|error| {
+            Mistake::of_syntax("TOML", error.message(), error.span().unwrap_or_default().start, text)
+        })?;
         let mut table = Table::top(document.get_ref());
         let Self { mut policy, mut router, .. } = Self::default();
         table.set("auto_create", &mut policy.auto_create, value::switch)?;
@@ -57,9 +83,34 @@ impl Config {
             policy,
             router,
             listeners: listeners.into_iter().map(read_listener).collect::<Result<_, _>>()?,
-            queues: queue::read_all(queues)?,
-            topics: topic::read_all(topics)?,
+            entities: queue::read_all(queues)?.into_iter().chain(topic::read_all(topics)?).collect(),
         })
+    }
+}
+
+/// A file and its text.
+struct Source<'a> {
+    path: &'a Path,
+    text: String,
+}
+
+impl<'a> Source<'a> {
+    fn read(path: &'a Path) -> Result<Self, ConfigError> {
+        Ok(Self { path, text: text::read(path)? })
+    }
+
+    fn locate<T>(&self, result: Result<T, Mistake>) -> Result<T, ConfigError> {
+        result.map_err(|mistake| mistake.locate(self.path, &self.text))
+    }
+
+    /// Warnings are logged even if `read` fails, since a mistyped key may be why it did.
+    fn read_json<T>(&self, read: fn(&json::Document<'_>) -> Result<T, Mistake>) -> Result<T, ConfigError> {
+        let document = self.locate(json::Document::parse(&self.text))?;
+        let result = read(&document);
+        for warning in document.into_warnings() {
+            tracing::warn!("{}", warning.locate(self.path, &self.text));
+        }
+        self.locate(result)
     }
 }
 

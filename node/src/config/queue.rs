@@ -2,30 +2,41 @@
 
 use std::collections::HashSet;
 
-use amqp10_router::{Address, Overflow, QueueSettings};
+use amqp10_router::{Address, EntityKind, IdleLimit, Overflow, QueueSettings, RetryDelay};
 use toml::de::DeValue;
 
+use super::entity::Offsets;
 use super::value::{choice, duration, limit, number, size, string, switch};
-use super::{Mistake, Table};
+use super::{Entity, Mistake, Table};
 
 const OVERFLOWS: [(&str, Overflow); 2] =
     [("reject", Overflow::Reject), ("drop-oldest", Overflow::DropOldest)];
 
-#[derive(Debug, PartialEq)]
-pub(crate) struct Queue {
-    pub(crate) name: String,
-    pub(crate) settings: QueueSettings,
-}
-
-pub(super) fn read_all(tables: Vec<Table<'_>>) -> Result<Vec<Queue>, Mistake> {
+pub(super) fn read_all(tables: Vec<Table<'_>>) -> Result<Vec<Entity>, Mistake> {
     let mut names = HashSet::new();
     let queues = tables.into_iter().map(|mut table| {
         let name = table.get("name", |it| new_name("queue", it, &mut names))?;
         let settings = read_settings(&mut table)?;
-        table.refuse_other_keys()?;
-        Ok(Queue { name: name.ok_or_else(|| table.lacks("name"))?.to_owned(), settings })
+        new_entity(&table, EntityKind::Queue, name, settings)
     });
     queues.collect()
+}
+
+/// Call it after reading every key of the table.
+pub(super) fn new_entity(
+    table: &Table<'_>,
+    kind: EntityKind,
+    name: Option<&str>,
+    settings: QueueSettings,
+) -> Result<Entity, Mistake> {
+    table.refuse_other_keys()?;
+    let name = name.ok_or_else(|| table.lacks("name"))?.to_owned();
+    let offsets = Offsets {
+        name: table.offset_of("name"),
+        forward_to: table.offset_of("forward_to"),
+        forward_dead_letters_to: table.offset_of("forward_dead_letters_to"),
+    };
+    Ok(Entity { kind, name, subscription: None, ignores_case: false, settings, rules: Vec::new(), offsets })
 }
 
 pub(super) fn new_name<'a>(
@@ -44,10 +55,37 @@ pub(super) fn read_settings(table: &mut Table<'_>) -> Result<QueueSettings, Mist
     table.set("max_length", &mut queue.max_length, |it| limit(it, |it| number(it, 1..=u64::MAX)))?;
     table.set("max_bytes", &mut queue.max_bytes, |it| limit(it, |it| size(it, 1)))?;
     table.set("overflow", &mut queue.overflow, |it| choice(it, &OVERFLOWS))?;
-    table.set("ttl", &mut queue.ttl, |it| limit(it, duration))?;
+    read_sending(table, &mut queue)?;
     table.set("max_priority", &mut queue.max_priority, |it| number(it, 0..=u8::MAX))?;
     table.set("dead_letter", &mut queue.dead_letter, switch)?;
     table.set("dead_letter_expired", &mut queue.dead_letter_expired, switch)?;
     table.set("dead_letter_dropped", &mut queue.dead_letter_dropped, switch)?;
+    table.set("lock_timeout", &mut queue.lock_timeout, |it| limit(it, duration))?;
+    queue.lock_duration = table.get("lock_duration", duration)?;
+    queue.retry_delay = table.get("retry_delay", retry_delay)?;
+    table.set("requires_group", &mut queue.requires_group, switch)?;
+    queue.forward_to = table.get("forward_to", string)?.map(str::to_owned);
+    queue.forward_dead_letters_to = table.get("forward_dead_letters_to", string)?.map(str::to_owned);
+    queue.idle_limit =
+        table.get("delete_when_idle", duration)?.map(|after| IdleLimit { after, counts_sends: true });
     Ok(queue)
+}
+
+/// The settings that a topic has too.
+pub(super) fn read_sending(table: &mut Table<'_>, settings: &mut QueueSettings) -> Result<(), Mistake> {
+    table.set("ttl", &mut settings.ttl, |it| limit(it, duration))?;
+    settings.dedupe_window = table.get("dedupe_window", duration)?;
+    Ok(())
+}
+
+/// One duration is a delay that does not grow.
+fn retry_delay(value: &DeValue<'_>) -> Result<RetryDelay, String> {
+    let Some(table) = value.as_table() else {
+        return duration(value).map(|first| RetryDelay { first, max: first });
+    };
+    let (Some(first), Some(max), 2) = (table.get("first"), table.get("max"), table.len()) else {
+        return Err(r#"expected the keys `first` and `max`, as in { first = "1s", max = "5m" }"#.to_owned());
+    };
+    let (first, max) = (duration(first.get_ref())?, duration(max.get_ref())?);
+    if first <= max { Ok(RetryDelay { first, max }) } else { Err("`first` is longer than `max`".to_owned()) }
 }

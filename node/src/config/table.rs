@@ -2,10 +2,7 @@
 
 use toml::de::{DeTable, DeValue};
 
-use super::Mistake;
-
-/// How alike a key must be to a known one, from 0 to 1, to be taken for a slip of it.
-const SLIP_LIKENESS: f64 = 0.8;
+use super::error::{Mistake, likely_key};
 
 pub(super) struct Table<'a> {
     entries: &'a DeTable<'a>,
@@ -73,6 +70,11 @@ impl<'a> Table<'a> {
         Err(Mistake { offset, complaint })
     }
 
+    /// Where the value of `key` is, or else where the table starts.
+    pub(super) fn offset_of(&self, key: &str) -> usize {
+        self.entries.get(key).map_or(self.offset, |value| value.span().start)
+    }
+
     pub(super) fn lacks(&self, key: &str) -> Mistake {
         let complaint = format!("this [[{}]] has no `{key}`", self.name.unwrap_or_default());
         Mistake { offset: self.offset, complaint }
@@ -82,11 +84,6 @@ impl<'a> Table<'a> {
         if self.outer.contains(&key) {
             return "move it above the first table".to_owned();
         }
-        let key = key.to_lowercase();
-        let likeness = |known: &&'static str| (strsim::jaro(known, &key), *known);
-        match self.known.iter().map(likeness).max_by(|one, other| one.0.total_cmp(&other.0)) {
-            Some((likeness, known)) if likeness >= SLIP_LIKENESS => format!("did you mean `{known}`?"),
-            _ => format!("the keys are {}", self.known.join(", ")),
-        }
+        likely_key(key, &self.known)
     }
 }

@@ -27,7 +27,7 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
 
 /// The error is the text before the first byte that makes no sense.
 fn decode(bytes: &[u8]) -> Result<String, String> {
-    // TOML starts with an ASCII character and holds no NUL, so UTF-16 shows even without its mark.
+    // TOML and JSON start with an ASCII character and hold no NUL, so UTF-16 shows even without its mark.
     let text = match bytes {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => decode_utf16(bytes, u16::from_le_bytes)?,
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => decode_utf16(bytes, u16::from_be_bytes)?,

@@ -1,5 +1,6 @@
 //! A node from start to stop: its ports, its router, and the order in which they open and close.
 
+mod declare;
 mod port;
 
 use std::future::poll_fn;
@@ -11,12 +12,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use amqp10_codec::{AmqpError, condition};
-use amqp10_router::{EntityKind, Listener, Options, QueueSettings, Refusal, Router, Rule, StoreError};
+use amqp10_router::{Listener, Options, Refusal, Router, StoreError};
 use tokio::task::{JoinSet, spawn_blocking};
 
 use self::port::Port;
 use crate::admin::{self, Readiness};
-use crate::config::{Config, HostPort, Queue, Subscription, Topic};
+use crate::config::{Config, Entity, HostPort};
 use crate::shared::{DEFAULT_HOST, Shared};
 use crate::transport::accept_connections;
 
@@ -70,7 +71,7 @@ impl Node {
         }
 
         let router = recover(data_dir, config.router).await?;
-        declare(&router, config.queues, config.topics).await?;
+        declare(&router, &config.entities).await?;
         let shared = Shared::new(router, config.policy);
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
@@ -114,17 +115,9 @@ async fn recover(data_dir: PathBuf, options: Options) -> Result<Router, StoreErr
 }
 
 /// Returns once the entities are on disk.
-async fn declare(router: &Router, queues: Vec<Queue>, topics: Vec<Topic>) -> Result<(), StartError> {
+async fn declare(router: &Router, entities: &[Entity]) -> Result<(), StartError> {
     let host = router.host(DEFAULT_HOST);
-    for Queue { name, settings } in queues {
-        host.declare(EntityKind::Queue, &name, settings)?;
-    }
-    for topic in topics {
-        host.declare(EntityKind::Topic, &topic.name, QueueSettings::default())?;
-        for Subscription { name, filter, settings } in topic.subscriptions {
-            host.declare_subscription(&topic.name, &name, settings, Rule { filter, ..Rule::default() })?;
-        }
-    }
+    declare::apply(&host, entities)?;
     tokio::select! {
         () = host.synced(host.flush()) => Ok(()),
         error = failure(router) => Err(error.into()),

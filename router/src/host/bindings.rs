@@ -9,7 +9,7 @@ use crate::topology::{Binding, BindingId, EntityId, Role, shortened};
 use crate::{Address, Refusal, Rule, StoreError, Timestamp};
 
 /// Of one subscription. Every message to its topic is shown to each.
-const MOST_RULES: usize = 2000;
+const MOST_RULES: usize = Rule::MOST_PER_SUBSCRIPTION;
 
 /// One of a subscription's rules.
 #[derive(Clone, Debug)]

@@ -55,6 +55,11 @@ pub struct Rule {
     pub action: Option<Action>,
 }
 
+impl Rule {
+    /// How many rules a subscription may have.
+    pub const MOST_PER_SUBSCRIPTION: usize = 2000;
+}
+
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Binding {
     pub(crate) host: String,

@@ -2,6 +2,7 @@
 
 mod address;
 mod arguments;
+mod duration;
 mod errors;
 mod link;
 mod management;
@@ -14,6 +15,7 @@ use amqp10_router::QueueSettings;
 
 pub(crate) use self::address::path;
 pub(super) use self::address::{final_destination, find_entity, parent_of_failed_transfers, service};
+pub(crate) use self::duration::{format_duration, parse_duration};
 pub(super) use self::errors::own_error;
 pub(crate) use self::link::{
     BATCH_FORMAT, SESSION_GRACE, SessionRequest, UNCOUNTED_REPLY_CREDIT, batch_members, link_properties,

@@ -1,0 +1,36 @@
+//! Bringing a host's entities into line with the config files. Nothing is deleted.
+
+use amqp10_router::{Host, Refusal, Rule};
+
+use crate::config::Entity;
+
+pub(super) fn apply(host: &Host, entities: &[Entity]) -> Result<(), Refusal> {
+    for entity in entities {
+        let rules = if entity.rules.is_empty() { vec![Rule::default()] } else { entity.rules.clone() };
+        match host.create(entity.address(), entity.settings.clone(), rules) {
+            Err(Refusal::Exists(_)) => set_rules(host, entity)?,
+            created => drop(created?),
+        }
+    }
+    // Settings change last: a backlog starts to move the moment that its queue is told to forward, so
+    // the target and its rules must be there.
+    entities.iter().try_for_each(|entity| host.update(entity.address(), entity.settings.clone()).map(drop))
+}
+
+fn set_rules(host: &Host, entity: &Entity) -> Result<(), Refusal> {
+    if entity.rules.is_empty() {
+        return Ok(());
+    }
+    let address = entity.address();
+    entity.rules.iter().try_for_each(|rule| host.set_rule(address, rule.clone()))?;
+    for kept in host.rules(address)? {
+        let name = &kept.rule.name;
+        if !entity.rules.iter().any(|rule| rule.name.eq_ignore_ascii_case(name)) {
+            let name = if name.is_empty() { "$Default" } else { name };
+            tracing::warn!(
+                "{address} also has the rule {name:?}, which is not in the file and still applies"
+            );
+        }
+    }
+    Ok(())
+}
