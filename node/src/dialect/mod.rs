@@ -30,9 +30,12 @@ pub(crate) enum Dialect {
 }
 
 /// Whether a link takes the place of an older one of its name. Clients reuse the names of their links to
-/// services, and a receiver with no source only looks up a subscription.
+/// services, and a receiver with no source only looks up a subscription. Azure's Java SDK names a link after
+/// its session id, which two queues may share.
 pub(crate) fn may_steal(attach: &Attach) -> bool {
-    (attach.role == Role::Sender || attach.source.is_some()) && Service::of(attach).is_none()
+    (attach.role == Role::Sender || attach.source.is_some())
+        && Service::of(attach).is_none()
+        && !azure::SessionRequest::is_in(attach)
 }
 
 /// An annotation that holds milliseconds, as a timestamp or as any kind of number.

@@ -23,8 +23,8 @@ pub(crate) struct Context<'a> {
     pub(crate) publisher: &'a Publisher,
     /// The one that the request was sent in.
     pub(crate) transaction: Option<&'a mut Transaction>,
-    /// The connection's consumers that have claimed a group.
-    pub(crate) claimants: Vec<&'a Consumer>,
+    /// The connection's consumers that have claimed a group, with the names of their links.
+    pub(crate) claimants: Vec<(&'a str, &'a Consumer)>,
 }
 
 /// What has yet to join the request's transaction.

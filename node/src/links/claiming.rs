@@ -36,8 +36,8 @@ impl Links {
         else {
             return;
         };
-        let Claiming { mut consuming, mut answer, .. } = *claiming;
-        SessionRequest::grant(&mut answer, consuming.consumer.group().unwrap_or_default(), until);
+        let Claiming { mut consuming, request, mut answer } = *claiming;
+        request.grant(&mut answer, consuming.consumer.group().unwrap_or_default(), until);
         self.wire.connection.accept_link(id, answer);
         self.turns.call(id, &mut consuming);
         self.table.insert(Link { id, doorbell, name, job: Job::Consuming(consuming), timer: None });

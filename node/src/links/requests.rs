@@ -139,7 +139,11 @@ impl Links {
                 .map(|id| self.transactions.get(id))
                 .transpose()?
                 .map(|open| &mut open.work),
-            claimants: self.table.consumers().filter(|consumer| consumer.group().is_some()).collect(),
+            claimants: self
+                .table
+                .claimants()
+                .filter_map(|(link, consumer)| Some((self.wire.connection.name_of(link)?, consumer)))
+                .collect(),
         };
         let replying = service.start(request, context);
         if let Some(Link { job: Job::Answering(answering), .. }) = self.table.get(link) {

@@ -85,9 +85,9 @@ impl Table {
         Some(self.timers.first_entry().filter(|entry| entry.key().0 <= now)?.remove())
     }
 
-    pub(super) fn consumers(&self) -> impl Iterator<Item = &Consumer> {
+    pub(super) fn claimants(&self) -> impl Iterator<Item = (LinkId, &Consumer)> {
         self.iter().filter_map(|link| match &link.job {
-            Job::Consuming(consuming) => Some(&consuming.consumer),
+            Job::Consuming(Consuming { consumer, .. }) => consumer.group().map(|_| (link.id, consumer)),
             _ => None,
         })
     }

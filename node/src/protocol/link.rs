@@ -154,6 +154,10 @@ impl Connection {
         self.detach(id, true, Some(error));
     }
 
+    pub(crate) fn name_of(&self, link: LinkId) -> Option<&str> {
+        self.links.get(link).map(|link| &*link.name)
+    }
+
     pub(crate) fn session_of(&self, link: LinkId) -> Option<SessionId> {
         self.links.get(link).map(|link| link.session)
     }

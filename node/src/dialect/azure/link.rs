@@ -41,9 +41,15 @@ pub(crate) struct SessionRequest {
     pub(crate) id: Option<String>,
     /// How long it waits for one.
     pub(crate) patience: Duration,
+    /// Go's filter has one, and it cannot decode an answer without. The others want the bare id.
+    descriptor: Option<Value>,
 }
 
 impl SessionRequest {
+    pub(in crate::dialect) fn is_in(attach: &Attach) -> bool {
+        attach.source.as_ref().is_some_and(|source| source.filter.get(SESSION_FILTER).is_some())
+    }
+
     /// Takes it out of the source's filters.
     pub(crate) fn take(attach: &mut Attach) -> Result<Option<Self>, AmqpError> {
         let Some(filter) = attach.source.as_mut().and_then(|source| source.filter.remove(SESSION_FILTER))
@@ -57,12 +63,14 @@ impl SessionRequest {
         let millis = attach.properties.get(TIMEOUT).and_then(Value::as_u64).filter(|millis| *millis > 0);
         let patience =
             millis.map_or(DEFAULT_SESSION_WAIT, |millis| Duration::from_millis(millis.min(u32::MAX.into())));
-        Ok(Some(Self { id, patience }))
+        let descriptor = filter.as_described().map(|described| described.descriptor.clone());
+        Ok(Some(Self { id, patience, descriptor }))
     }
 
     /// Has our `attach` say that the link holds the session.
-    pub(crate) fn grant(answer: &mut Attach, id: &str, until: Timestamp) {
-        answer.source.get_or_insert_default().filter.insert(SESSION_FILTER, id);
+    pub(crate) fn grant(self, answer: &mut Attach, id: &str, until: Timestamp) {
+        let filter = self.descriptor.map_or_else(|| id.into(), |descriptor| Value::described(descriptor, id));
+        answer.source.get_or_insert_default().filter.insert(SESSION_FILTER, filter);
         let ticks = until.to_amqp().saturating_mul(10_000).saturating_add(TICKS_AT_UNIX_EPOCH);
         answer.properties.insert("com.microsoft:locked-until-utc", ticks);
     }

@@ -61,7 +61,7 @@ impl Call<'_, '_> {
 
     /// The session that the request names, which a link of this connection must hold.
     fn held_session(&self) -> Result<Option<String>, AmqpError> {
-        if self.arguments.text("session-id")?.is_none() || !self.entity.settings().requires_group {
+        if self.session_id()?.is_none() {
             return Ok(None);
         }
         Ok(self.claimant()?.group().map(str::to_owned))
@@ -110,7 +110,8 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn peek(self) -> Result<Answering, AmqpError> {
-        let Self { entity, origin, arguments, context } = self;
+        let group = self.session_id()?.map(str::to_owned);
+        let Self { entity, origin, arguments, context, .. } = self;
         let peek = Peek {
             from: arguments
                 .required("from-sequence-number", "a number", Value::as_i64)?
@@ -118,11 +119,7 @@ impl Call<'_, '_> {
                 .cast_unsigned(),
             messages: arguments.count("message-count")?.unwrap_or(1).min(PEEK_MESSAGES),
             bytes: PEEK_BYTES,
-            // Some SDKs send an empty id when there is no session.
-            group: arguments
-                .text("session-id")?
-                .filter(|_| entity.settings().requires_group)
-                .map(str::to_owned),
+            group,
         };
         let omits_bodies =
             arguments.optional("omit-message-body", "a boolean", Value::as_bool)? == Some(true);

@@ -60,6 +60,8 @@ struct Call<'a, 'c> {
     entity: Destination,
     origin: Origin,
     arguments: Arguments<'a>,
+    /// The link on whose behalf it is made.
+    link_name: Option<&'a str>,
     context: Context<'c>,
 }
 
@@ -89,7 +91,8 @@ fn start(path: &str, request: &Message, context: Context<'_>) -> Result<Answerin
     let operation = operation.ok_or_else(|| bad_argument("the request has no 'operation' property"))?;
     let arguments = Arguments(if let Body::Value(body) = &request.body { body } else { &Value::Null });
     let (entity, host) = (find_entity(path, context.host, context.policy)?, context.host);
-    let call = Call { origin: Origin::of(&entity), entity, arguments, context };
+    let link_name = request.application_properties.get("associated-link-name").and_then(Value::as_str);
+    let call = Call { origin: Origin::of(&entity), entity, arguments, link_name, context };
     let answer = match operation.strip_prefix("com.microsoft:").unwrap_or_default() {
         _ if parent_of_failed_transfers(path).is_some() => Answer::empty(),
         "peek-message" => return call.peek(),

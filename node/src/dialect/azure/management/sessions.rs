@@ -12,11 +12,36 @@ const MOST_LISTED: usize = 1000;
 impl<'c> Call<'_, 'c> {
     /// The link of this connection that holds the session which the request names.
     pub(super) fn claimant(&self) -> Result<&'c Consumer, AmqpError> {
-        let id = self.arguments.required("session-id", "a string", Value::as_str)?;
+        let id = match self.session_id()? {
+            Some(id) => id,
+            None => self.arguments.required("session-id", "a string", Value::as_str)?,
+        };
         let holds = |it: &&Consumer| {
             *it.source() == self.entity && it.group() == Some(id) && it.claimed_until().is_ok()
         };
-        self.context.claimants.iter().copied().find(holds).ok_or_else(|| refused(Refusal::GroupLost))
+        self.context
+            .claimants
+            .iter()
+            .map(|(_, it)| *it)
+            .find(holds)
+            .ok_or_else(|| refused(Refusal::GroupLost))
+    }
+
+    /// The session that the request names, or else that of the link which it names: Go gives only the link.
+    pub(super) fn session_id(&self) -> Result<Option<&str>, AmqpError> {
+        let of_link = || {
+            let mut claimants = self.context.claimants.iter();
+            claimants
+                .find(|(name, it)| Some(*name) == self.link_name && *it.source() == self.entity)?
+                .1
+                .group()
+        };
+        // Some SDKs send an empty id when there is no session.
+        Ok(self
+            .arguments
+            .text("session-id")?
+            .or_else(of_link)
+            .filter(|_| self.entity.settings().requires_group))
     }
 
     pub(super) fn renew_session(self) -> Result<Answer, AmqpError> {
@@ -36,7 +61,9 @@ impl<'c> Call<'_, 'c> {
     }
 
     pub(super) fn set_session_state(self) -> Result<Answer, AmqpError> {
-        let state = self.arguments.optional("session-state", "binary", Value::as_bytes)?.map(<[u8]>::to_vec);
+        let state = self.arguments.optional("session-state", "binary", Value::as_bytes)?;
+        // Go clears it with an empty binary.
+        let state = state.filter(|bytes| !bytes.is_empty()).map(<[u8]>::to_vec);
         let claimant = self.claimant()?;
         if let Some(work) = self.context.transaction {
             return work.set_group_state(claimant, state).map(|()| Answer::default()).map_err(refused);
