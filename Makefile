@@ -8,7 +8,7 @@ SETUPS := $(patsubst scripts/%.sh,%,$(wildcard scripts/setup-*.sh))
 
 # A suite is a folder of interop/. Python's share one pytest run.
 PYTHON_SUITES := core wire
-TESTS := test-rust test-python test-js test-go test-java
+TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 
 .PHONY: build run test lint bench bench-backlog bench-topics bench-binaries test-binary
@@ -45,6 +45,10 @@ test-python: test-binary setup-python
 
 $(PYTHON_SUITES:%=test-%): test-%: test-binary setup-python
 	cd interop && $(TEST_ENV) "$(VENV)/pytest" -n 4 $* $(ARGS)
+
+# These mostly wait for locks and timers, so they get a run of their own, with more workers than cores.
+test-azure: test-binary setup-python
+	cd interop && $(TEST_ENV) "$(VENV)/pytest" -n 14 --dist worksteal azure $(ARGS)
 
 test-js: test-binary setup-js
 	cd interop/js && $(TEST_ENV) node --test $(ARGS) */*.test.js

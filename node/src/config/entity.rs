@@ -78,7 +78,10 @@ pub(super) fn check_forwards(entities: &[Entity], others: &[Entity]) -> Result<(
                 return Err(entity.mistake(offset, &complaint));
             }
         }
-        if entity.kind == EntityKind::Queue && settings.forward_to.as_ref() == Some(&entity.name) {
+        let is_own = |name: &String| {
+            *name == entity.name || entity.ignores_case && name.eq_ignore_ascii_case(&entity.name)
+        };
+        if entity.kind == EntityKind::Queue && settings.forward_to.as_ref().is_some_and(is_own) {
             return Err(entity.mistake(offsets.forward_to, "it forwards to itself"));
         }
     }

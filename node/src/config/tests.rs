@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use amqp10_router::{Filter, Overflow, QueueSettings};
+use amqp10_router::{Filter, IdleLimit, Overflow, QueueSettings, RetryDelay, Rule};
 
 use super::*;
 
@@ -8,7 +8,11 @@ fn load(bytes: impl AsRef<[u8]>) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("node.toml");
     std::fs::write(&path, bytes).unwrap();
-    Config::load(&path).map_err(|error| error.to_string())
+    Config::load(Files { toml: Some(&path), azure: None }).map_err(|error| error.to_string())
+}
+
+fn paths_and_settings(config: &Config) -> Vec<(String, QueueSettings)> {
+    config.entities.iter().map(|it| (it.address().to_string(), it.settings.clone())).collect()
 }
 
 #[track_caller]
@@ -39,9 +43,22 @@ fn every_key_reaches_its_setting() {
         dead_letter = false
         dead_letter_expired = true
         dead_letter_dropped = true
+        dedupe_window = "10m"
+        lock_timeout = "5m"
+        lock_duration = "30s"
+        retry_delay = { first = "1s", max = "1m" }
+        requires_group = true
+        forward_to = "plain"
+        forward_dead_letters_to = "events"
+        delete_when_idle = "1h"
 
         [[queue]]
         name = "plain"
+
+        [[topic]]
+        name = "events"
+        ttl = "2s"
+        dedupe_window = "3s"
         "#,
     )
     .unwrap();
@@ -51,6 +68,7 @@ fn every_key_reaches_its_setting() {
         config.listeners.iter().map(HostPort::to_string).collect::<Vec<_>>(),
         ["localhost:1", "[::1]:0"]
     );
+    let seconds = |count| Some(Duration::from_secs(count));
     let settings = QueueSettings {
         max_deliveries: None,
         max_length: Some(100_000),
@@ -61,16 +79,35 @@ fn every_key_reaches_its_setting() {
         dead_letter: false,
         dead_letter_expired: true,
         dead_letter_dropped: true,
+        dedupe_window: seconds(600),
+        lock_timeout: seconds(300),
+        lock_duration: seconds(30),
+        retry_delay: Some(RetryDelay { first: Duration::from_secs(1), max: Duration::from_secs(60) }),
+        requires_group: true,
+        forward_to: Some("plain".into()),
+        forward_dead_letters_to: Some("events".into()),
+        idle_limit: Some(IdleLimit { after: Duration::from_secs(3600), counts_sends: true }),
+        ..QueueSettings::default()
     };
-    let plain = Queue { name: "plain".into(), settings: QueueSettings::default() };
-    assert_eq!(config.queues, [Queue { name: "orders".into(), settings }, plain]);
+    let topic = QueueSettings { ttl: seconds(2), dedupe_window: seconds(3), ..QueueSettings::default() };
+    assert_eq!(
+        paths_and_settings(&config),
+        [("orders".into(), settings), ("plain".into(), QueueSettings::default()), ("events".into(), topic)]
+    );
+}
+
+#[test]
+fn one_duration_is_a_retry_delay_that_does_not_grow() {
+    let (config, first) =
+        (load("[[queue]]\nname = 'a'\nretry_delay = '2s'").unwrap(), Duration::from_secs(2));
+    assert_eq!(config.entities[0].settings.retry_delay, Some(RetryDelay { first, max: first }));
 }
 
 #[test]
 fn example_in_the_manual_is_valid() {
     let (_, rest) = include_str!("../../../docs/configuration.md").split_once("```toml").unwrap();
     let config = load(rest.split_once("```").unwrap().0).unwrap();
-    assert_eq!((config.queues.len(), config.topics.len()), (2, 1));
+    assert_eq!(config.entities.len(), 5);
 }
 
 #[test]
@@ -123,6 +160,13 @@ fn bad_values_are_named() {
         ("ttl = '60'", "with its unit"),
         ("ttl = '0s'", "at least 1ms"),
         ("ttl = '10M'", "minutes"),
+        ("dedupe_window = true", "with its unit"),
+        ("retry_delay = { first = '1s' }", "the keys `first` and `max`"),
+        ("retry_delay = { first = '1s', max = '2s', factor = 3 }", "the keys `first` and `max`"),
+        ("retry_delay = { first = '2s', max = '1s' }", "`first` is longer than `max`"),
+        ("forward_to = 'b'", "queue \"a\": it forwards to \"b\", which is not a declared queue or topic"),
+        ("forward_dead_letters_to = 'b'", "it forwards to \"b\""),
+        ("forward_to = 'a'", "it forwards to itself"),
     ] {
         assert_refused(format!("[[queue]]\nname = 'a'\n{line}"), 3, words);
     }
@@ -136,7 +180,7 @@ fn files_are_read_as_editors_save_them() {
             [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), text.clone().into_bytes()]
         };
         for bytes in encodings(format!("{mark}[[queue]]\r\nname = 'grüße 📦'\r\n")) {
-            assert_eq!(load(bytes).unwrap().queues[0].name, "grüße 📦");
+            assert_eq!(load(bytes).unwrap().entities[0].name, "grüße 📦");
         }
         for bytes in encodings(format!("{mark}# é\r\n\r\nauto_create = 1\r\n")) {
             assert_refused(bytes, 3, "auto_create");
@@ -167,15 +211,17 @@ fn subscriptions_are_read_inline_or_as_tables() {
     for spelling in [inline, tables] {
         let config =
             load(format!("[[queue]]\nname = 'events'\n[[topic]]\nname = 'events'\n{spelling}")).unwrap();
-        let subscriptions = vec![
-            Subscription {
-                name: "eu".into(),
-                filter: Some(Filter::selector("region = 'eu'").unwrap()),
-                settings: QueueSettings { max_length: Some(5), ..QueueSettings::default() },
-            },
-            Subscription { name: "all".into(), filter: None, settings: QueueSettings::default() },
-        ];
-        assert_eq!(config.topics, [Topic { name: "events".into(), subscriptions }]);
+        let short = QueueSettings { max_length: Some(5), ..QueueSettings::default() };
+        assert_eq!(
+            paths_and_settings(&config)[2..],
+            [
+                ("events/Subscriptions/eu".into(), short),
+                ("events/Subscriptions/all".into(), QueueSettings::default())
+            ]
+        );
+        let filter = Some(Filter::selector("region = 'eu'").unwrap());
+        assert_eq!(config.entities[2].rules, [Rule { filter, ..Rule::default() }]);
+        assert_eq!(config.entities[3].rules, [Rule::default()]);
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod properties;
 mod rule;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 
