@@ -1,79 +1,164 @@
-//! Runs an expression against a message, in SQL's three-valued logic. It cannot fail, and allocates
-//! nothing.
+//! Runs an expression against a message, in SQL's three-valued logic. A selector cannot fail, and
+//! allocates nothing.
 
-use super::expression::Expression;
-use super::scalar::{Comparison, Scalar};
+use uuid::Uuid;
+
+use super::azure::{Changes, Name};
+use super::expression::{Expression, Field};
+use super::scalar::{Comparison, Operator, Scalar};
 use super::subject::Subject;
+use super::{MOST_CHARACTERS, grammar, strict};
 
 /// True, false or, as `None`, unknown.
 type Truth = Option<bool>;
+/// The error says what could not be done. It repeats nothing from the message.
+pub(super) type Evaluated<T> = Result<T, String>;
+
+/// What an expression is run against, and how.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a, 'm> {
+    pub(super) subject: &'a Subject<'m>,
+    /// What the earlier statements of an action have done.
+    pub(super) changes: &'a Changes,
+    pub(super) is_strict: bool,
+}
+
+impl<'a, 'm> Scope<'a, 'm> {
+    pub(super) fn of(subject: &'a Subject<'m>) -> Self {
+        Self { subject, changes: Changes::NONE, is_strict: false }
+    }
+
+    fn read(self, field: &Field) -> Scalar<'a> {
+        match field {
+            Field::Property(name) => self.subject.message().property(name).map_or(Scalar::Null, Scalar::from),
+            Field::Jms(header) => header.read(self.subject),
+            Field::Azure(name) => name.read(self),
+        }
+    }
+
+    fn compare(self, left: &Scalar<'_>, comparison: Comparison, right: &Scalar<'_>) -> Evaluated<Truth> {
+        if self.is_strict {
+            strict::compare(left, comparison, right)
+        } else {
+            Ok(comparison.test(left, right))
+        }
+    }
+
+    fn combine(self, left: Scalar<'a>, operator: Operator, right: &Scalar<'_>) -> Evaluated<Scalar<'a>> {
+        if self.is_strict { strict::combine(left, operator, right) } else { Ok(operator.apply(&left, right)) }
+    }
+
+    fn test_text(self, value: &Scalar<'_>, test: impl FnOnce(&str) -> bool) -> Evaluated<Truth> {
+        match value {
+            Scalar::Null => Ok(None),
+            Scalar::Text(text) => Ok(Some(test(text))),
+            Scalar::Unset => Ok(Some(false)),
+            _ if self.is_strict => Err(format!("expected a string, found {}", value.noun())),
+            _ => Ok(Some(false)),
+        }
+    }
+}
 
 impl Expression {
-    /// Anything but a boolean is unknown.
-    pub(super) fn truth(&self, subject: &Subject<'_>) -> Truth {
-        if let Scalar::Bool(truth) = self.value(subject) { Some(truth) } else { None }
+    /// Anything but a boolean is unknown, or an error in a strict scope.
+    pub(super) fn truth(&self, scope: Scope<'_, '_>) -> Evaluated<Truth> {
+        match self.value(scope)? {
+            Scalar::Bool(truth) => Ok(Some(truth)),
+            Scalar::Null | Scalar::Unset => Ok(None),
+            other if scope.is_strict => Err(format!("expected true or false, found {}", other.noun())),
+            _ => Ok(None),
+        }
     }
 
-    fn value<'a>(&'a self, subject: &'a Subject<'_>) -> Scalar<'a> {
+    pub(super) fn value<'a>(&'a self, scope: Scope<'a, '_>) -> Evaluated<Scalar<'a>> {
         let truth = match self {
-            Self::Null => None,
-            Self::Bool(value) => Some(*value),
-            Self::Number(number) => return Scalar::Number(*number),
-            Self::Text(text) => return Scalar::Text(text),
-            Self::Field(field) => return subject.read(field),
+            Self::Constant(value) => return Ok(value.borrowed()),
+            Self::Field(field) => return Ok(scope.read(field)),
+            Self::Lookup(name) => {
+                let name = name.text(scope, "a property's name")?;
+                return name.map_or(Ok(Scalar::Null), |name| Ok(Name::computed(&name)?.read(scope)));
+            }
+            Self::NewUuid => return Ok(Scalar::Uuid(Uuid::new_v4().into_bytes())),
             Self::Arithmetic(first, steps) => {
-                return steps.iter().fold(first.value(subject), |result, (operator, operand)| {
-                    operator.apply(result, operand.value(subject))
+                return steps.iter().try_fold(first.value(scope)?, |result, (operator, operand)| {
+                    scope.combine(result, *operator, &operand.value(scope)?)
                 });
             }
+            Self::Strict(operand) => operand.truth(Scope { is_strict: true, ..scope })?,
+            Self::Exists(name) => Some(name.exists(scope)),
             Self::Compare(left, comparison, right) => {
-                comparison.test(left.value(subject), right.value(subject))
+                scope.compare(&left.value(scope)?, *comparison, &right.value(scope)?)?
             }
             Self::Between(operands) => {
-                let [value, low, high] = operands.each_ref().map(|operand| operand.value(subject));
-                all([Comparison::GreaterOrEqual.test(value, low), Comparison::LessOrEqual.test(value, high)])
+                all(against_bounds(operands, [Comparison::GreaterOrEqual, Comparison::LessOrEqual], scope)?)?
             }
             Self::Outside(operands) => {
-                let [value, low, high] = operands.each_ref().map(|operand| operand.value(subject));
-                any([Comparison::Less.test(value, low), Comparison::Greater.test(value, high)])
+                any(against_bounds(operands, [Comparison::Less, Comparison::Greater], scope)?)?
             }
-            Self::In(operand, strings) => test_text(operand.value(subject), |text| {
+            Self::In(operand, strings) => scope.test_text(&operand.value(scope)?, |text| {
                 strings.binary_search_by(|string| (**string).cmp(text)).is_ok()
-            }),
-            Self::Like(operand, pattern) => test_text(operand.value(subject), |text| pattern.matches(text)),
-            Self::IsNull(operand) => Some(matches!(operand.value(subject), Scalar::Null)),
-            Self::Not(operand) => operand.truth(subject).map(|truth| !truth),
-            Self::And(operands) => all(operands.iter().map(|operand| operand.truth(subject))),
-            Self::Or(operands) => any(operands.iter().map(|operand| operand.truth(subject))),
+            })?,
+            Self::Among(operand, items) => {
+                let value = operand.value(scope)?;
+                any(items.iter().map(|item| scope.compare(&value, Comparison::Equal, &item.value(scope)?)))?
+            }
+            Self::Like(operand, pattern) => {
+                scope.test_text(&operand.value(scope)?, |text| pattern.matches(text))?
+            }
+            Self::LikeComputed(operands, escape) => {
+                let [operand, pattern] = &**operands;
+                let Some(pattern) = pattern.text(scope, "a pattern")? else { return Ok(Scalar::Null) };
+                let pattern = grammar::pattern(&pattern, *escape)?;
+                scope.test_text(&operand.value(scope)?, |text| pattern.matches(text))?
+            }
+            Self::IsNull(operand) => Some(matches!(operand.value(scope)?, Scalar::Null | Scalar::Unset)),
+            Self::Not(operand) => operand.truth(scope)?.map(|truth| !truth),
+            Self::And(operands) => all(operands.iter().map(|operand| operand.truth(scope)))?,
+            Self::Or(operands) => any(operands.iter().map(|operand| operand.truth(scope)))?,
         };
-        truth.map_or(Scalar::Null, Scalar::Bool)
+        Ok(truth.map_or(Scalar::Null, Scalar::Bool))
+    }
+
+    /// Its value, which is to serve as `what`, unless that is null.
+    fn text(&self, scope: Scope<'_, '_>, what: &str) -> Evaluated<Option<String>> {
+        match self.value(scope)? {
+            Scalar::Null | Scalar::Unset => Ok(None),
+            Scalar::Text(text) if text.len() <= MOST_CHARACTERS => Ok(Some(text.into_owned())),
+            Scalar::Text(_) => Err(format!("{what} is over the limit of {MOST_CHARACTERS} bytes")),
+            other => Err(format!("{what} must be a string, not {}", other.noun())),
+        }
     }
 }
 
-fn test_text(value: Scalar<'_>, test: impl FnOnce(&str) -> bool) -> Truth {
-    match value {
-        Scalar::Null => None,
-        Scalar::Text(text) => Some(test(text)),
-        Scalar::Bool(_) | Scalar::Number(_) | Scalar::Other => Some(false),
-    }
+fn against_bounds(
+    [value, low, high]: &[Expression; 3],
+    [to_low, to_high]: [Comparison; 2],
+    scope: Scope<'_, '_>,
+) -> Evaluated<[Evaluated<Truth>; 2]> {
+    let value = value.value(scope)?;
+    Ok([
+        scope.compare(&value, to_low, &low.value(scope)?),
+        scope.compare(&value, to_high, &high.value(scope)?),
+    ])
 }
 
-fn all(truths: impl IntoIterator<Item = Truth>) -> Truth {
+fn all(truths: impl IntoIterator<Item = Evaluated<Truth>>) -> Evaluated<Truth> {
     decided_by(false, truths)
 }
 
-fn any(truths: impl IntoIterator<Item = Truth>) -> Truth {
+fn any(truths: impl IntoIterator<Item = Evaluated<Truth>>) -> Evaluated<Truth> {
     decided_by(true, truths)
 }
 
-/// Stops at the first `decisive` operand, which outweighs any unknown one.
-fn decided_by(decisive: bool, truths: impl IntoIterator<Item = Truth>) -> Truth {
+/// Stops at the first error, or the first `decisive` operand, which outweighs any unknown one.
+fn decided_by(decisive: bool, truths: impl IntoIterator<Item = Evaluated<Truth>>) -> Evaluated<Truth> {
     let mut otherwise = Some(!decisive);
     for truth in truths {
+        let truth = truth?;
         if truth == Some(decisive) {
-            return truth;
+            return Ok(truth);
         }
         otherwise = otherwise.and(truth);
     }
-    otherwise
+    Ok(otherwise)
 }

@@ -1,16 +1,31 @@
 //! The tree that every filter language compiles to. A chain of operators is one node, so length adds
 //! no depth.
 
+use std::sync::Arc;
+
+use super::azure::Name;
+use super::jms::JmsHeader;
 use super::like::Pattern;
-use super::scalar::{Comparison, Number, Operator};
-use super::subject::Field;
+use super::scalar::{Comparison, Operator, Scalar};
+
+/// What a name in a filter stands for.
+pub(super) enum Field {
+    /// The application property with exactly this name.
+    Property(Box<str>),
+    Jms(JmsHeader),
+    Azure(Name),
+}
 
 pub(super) enum Expression {
-    Null,
-    Bool(bool),
-    Number(Number),
-    Text(Box<str>),
+    /// Shared, so that a parameter is held once however often it is named.
+    Constant(Arc<Scalar<'static>>),
     Field(Field),
+    /// The Service Bus property whose name is the operand's value.
+    Lookup(Box<Self>),
+    Exists(Name),
+    NewUuid,
+    /// The operand, in which an operator that does not apply to its values is an error.
+    Strict(Box<Self>),
     /// The first operand, then each step applied from left to right.
     Arithmetic(Box<Self>, Vec<(Operator, Self)>),
     Compare(Box<Self>, Comparison, Box<Self>),
@@ -20,7 +35,11 @@ pub(super) enum Expression {
     Outside(Box<[Self; 3]>),
     /// The strings are sorted.
     In(Box<Self>, Vec<Box<str>>),
+    /// `In`, for a list of any expressions.
+    Among(Box<Self>, Vec<Self>),
     Like(Box<Self>, Box<Pattern>),
+    /// The value, a pattern that is not known beforehand, and its escape character.
+    LikeComputed(Box<[Self; 2]>, Option<char>),
     IsNull(Box<Self>),
     Not(Box<Self>),
     And(Vec<Self>),
@@ -36,6 +55,12 @@ pub(super) enum Kind {
     Text,
 }
 
+impl From<Scalar<'static>> for Expression {
+    fn from(value: Scalar<'static>) -> Self {
+        Self::Constant(Arc::new(value))
+    }
+}
+
 impl Expression {
     pub(super) fn one_of(self, mut strings: Vec<Box<str>>) -> Self {
         strings.sort_unstable();
@@ -48,10 +73,18 @@ impl Expression {
 
     pub(super) fn kind(&self) -> Kind {
         match self {
-            Self::Null | Self::Field(_) => Kind::Any,
-            Self::Number(_) | Self::Arithmetic(..) => Kind::Number,
-            Self::Text(_) => Kind::Text,
-            Self::Bool(_)
+            Self::Constant(value) => match **value {
+                Scalar::Bool(_) => Kind::Bool,
+                Scalar::Number(_) => Kind::Number,
+                Scalar::Text(_) => Kind::Text,
+                _ => Kind::Any,
+            },
+            Self::Field(_) | Self::Lookup(_) | Self::NewUuid => Kind::Any,
+            Self::Strict(operand) => operand.kind(),
+            Self::Arithmetic(..) => Kind::Number,
+            Self::Exists(_)
+            | Self::Among(..)
+            | Self::LikeComputed(..)
             | Self::Compare(..)
             | Self::Between(_)
             | Self::Outside(_)

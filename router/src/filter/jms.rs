@@ -50,12 +50,12 @@ impl JmsHeader {
     }
 
     pub(super) fn read<'a>(self, subject: &'a Subject<'_>) -> Scalar<'a> {
-        let text = |text: Option<&'a str>| text.map_or(Scalar::Null, Scalar::Text);
+        let text = |text: Option<&'a str>| text.map_or(Scalar::Null, Scalar::text);
         match self {
             Self::CorrelationId => text(subject.jms_correlation_id()),
             Self::DeliveryCount => Scalar::exact(u64::from(subject.delivery_count()) + 1),
-            Self::DeliveryMode if subject.header().durable => Scalar::Text("PERSISTENT"),
-            Self::DeliveryMode => Scalar::Text("NON_PERSISTENT"),
+            Self::DeliveryMode if subject.header().durable => Scalar::text("PERSISTENT"),
+            Self::DeliveryMode => Scalar::text("NON_PERSISTENT"),
             // A message with no delay was due when it was sent.
             Self::DeliveryTime => {
                 subject.annotation(DELIVERY_TIME).map_or_else(|| Self::Timestamp.read(subject), Scalar::from)
@@ -71,7 +71,7 @@ impl JmsHeader {
             Self::UserId => subject
                 .properties()
                 .user_id
-                .map_or(Scalar::Null, |id| str::from_utf8(id).map_or(Scalar::Other, Scalar::Text)),
+                .map_or(Scalar::Null, |id| str::from_utf8(id).map_or(Scalar::Other, Scalar::text)),
         }
     }
 }

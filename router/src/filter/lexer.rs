@@ -79,6 +79,30 @@ impl<'a> Lexer<'a> {
         found.map(|&(_, meaning)| self.advance().map(|_| meaning)).transpose()
     }
 
+    /// Refuses the next token if the table has it, and says what `speakers` write instead.
+    pub(super) fn refuse_any(&self, table: &[(&str, &str)], speakers: &str) -> Result<(), FilterError> {
+        match table.iter().find(|(wrong, _)| self.next.is(wrong)) {
+            Some((wrong, right)) => {
+                Err(self.error(self.next, format!("{speakers} have no `{wrong}`: write {right}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Steps over a name in square brackets, if one is next. In it, `]]` stands for `]`.
+    pub(super) fn accept_bracketed(&mut self) -> Result<Option<String>, FilterError> {
+        let Some(inside) = self.text[self.next.offset..].strip_prefix('[') else { return Ok(None) };
+        let mut rest = inside;
+        loop {
+            let unclosed = || self.error(self.next, "the bracket that opens here is never closed");
+            rest = rest.split_once(']').ok_or_else(unclosed)?.1;
+            let Some(more) = rest.strip_prefix(']') else { break };
+            rest = more;
+        }
+        self.next = scan(self.text, self.text.len() - rest.len())?;
+        Ok(Some(inside[..inside.len() - rest.len() - 1].replace("]]", "]")))
+    }
+
     pub(super) fn require(&mut self, text: &str, wanted: &str) -> Result<(), FilterError> {
         if self.accept(text)? { Ok(()) } else { Err(self.expected(wanted)) }
     }

@@ -1,19 +1,23 @@
 //! Decides which messages a subscription or a consumer wants.
 //!
-//! A language is a parser ([`selector`]) that turns [`lexer`] tokens into an [`expression`] tree, which
-//! [`evaluate`] runs against a [`Subject`]. Only a parser knows its language's keywords and names.
+//! A language ([`selector`], [`azure`]) adds its names and values to the one [`grammar`], which turns
+//! [`lexer`] tokens into an [`expression`] tree. [`evaluate`] runs that against a [`Subject`].
 //!
 //! Invariant: a tree's depth is bounded by [`MOST_NESTING`], whatever the length of its text, so it is
 //! safe to walk and to drop by recursion.
 
+mod azure;
 mod error;
 mod evaluate;
 mod expression;
+mod grammar;
 mod jms;
 mod lexer;
 mod like;
+mod literal;
 mod scalar;
 mod selector;
+mod strict;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -23,8 +27,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use azure::{Action, ActionSpec, Correlation};
 pub use error::FilterError;
+use evaluate::Scope;
 use expression::Expression;
+pub use literal::Literal;
+use scalar::Scalar;
 pub(crate) use subject::{Facts, Subject};
 
 // Stored filters are compiled again at start-up, so these bounds may be raised but never lowered.
@@ -61,7 +69,9 @@ impl FilterSpec {
     fn compile(&self, depth: usize) -> Result<Expression, FilterError> {
         match self {
             Self::Selector(text) => selector::parse(text),
-            Self::AzureSql { .. } | Self::Correlation(_) | Self::Constant(_) => selector::parse(""),
+            Self::AzureSql { text, parameters } => azure::parse(text, parameters),
+            Self::Correlation(correlation) => correlation.compile(),
+            Self::Constant(verdict) => Ok(Scalar::Bool(*verdict).into()),
             Self::All(_) if depth == MOST_SPEC_NESTING => {
                 Err(FilterError::at("", 0, format!("filters are combined more than {depth} levels deep")))
             }
@@ -99,9 +109,14 @@ impl Filter {
         &self.0.spec
     }
 
-    /// Whether the condition is true of the message. Unknown does not match.
+    /// Whether the condition is true of the message, or why it cannot be told. Unknown is false.
+    pub(crate) fn evaluate(&self, subject: &Subject<'_>) -> Result<bool, String> {
+        Ok(self.0.condition.truth(Scope::of(subject))? == Some(true))
+    }
+
+    /// The same, where a message that it cannot be evaluated on does not match.
     pub(crate) fn matches(&self, subject: &Subject<'_>) -> bool {
-        self.0.condition.truth(subject) == Some(true)
+        self.evaluate(subject).unwrap_or(false)
     }
 }
 
@@ -127,70 +142,4 @@ impl<'de> Deserialize<'de> for Filter {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::new(FilterSpec::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
-}
-
-/// SEAM: an AMQP value in a stored filter.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(from = "()", into = "()")]
-pub struct Literal(pub amqp10_codec::Value);
-
-/// Matches when every field that is set is equal.
-#[allow(missing_docs)]
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
-pub struct Correlation {
-    pub correlation_id: Option<String>,
-    pub message_id: Option<String>,
-    pub to: Option<String>,
-    pub reply_to: Option<String>,
-    pub subject: Option<String>,
-    pub group_id: Option<String>,
-    pub reply_to_group_id: Option<String>,
-    pub content_type: Option<String>,
-    pub properties: Vec<(String, Literal)>,
-}
-
-/// A Service Bus SQL action, as its user wrote it.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct ActionSpec {
-    /// The statements.
-    pub text: String,
-    /// The values of its `@name`s, with the `@`.
-    pub parameters: Vec<(String, Literal)>,
-    /// What each copy gets as its `RuleName` property.
-    pub rule_name: String,
-}
-
-/// SEAM: to be built.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Action(ActionSpec);
-
-impl Action {
-    /// Compiles an action.
-    pub fn new(spec: ActionSpec) -> Result<Self, FilterError> {
-        Ok(Self(spec))
-    }
-
-    /// What it was compiled from.
-    pub fn spec(&self) -> &ActionSpec {
-        &self.0
-    }
-
-    pub(crate) fn apply(&self, _: &Subject<'_>) -> Result<crate::Edits, String> {
-        Ok(crate::Edits::default())
-    }
-}
-
-impl Filter {
-    /// SEAM: to be built.
-    pub(crate) fn evaluate(&self, subject: &Subject<'_>) -> Result<bool, String> {
-        Ok(self.matches(subject))
-    }
-}
-impl From<()> for Literal {
-    fn from((): ()) -> Self {
-        Self(Default::default())
-    }
-}
-impl From<Literal> for () {
-    fn from(_: Literal) {}
 }

@@ -1,16 +1,27 @@
 //! The values that filters work on, and how they compare and combine.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::ops::{Add, Div, Mul, Rem, Sub};
 
 use amqp10_codec::ValueRef;
 
-#[derive(Clone, Copy)]
+/// Times and spans are counted in .NET's ticks, the finest unit that a client sends.
+pub(super) const TICKS_PER_MILLISECOND: i128 = 10_000;
+
 pub(super) enum Scalar<'a> {
+    /// SQL's null: unknown, and so is any comparison with it.
     Null,
+    /// Known to have no value. It equals itself, and differs from all else.
+    Unset,
     Bool(bool),
     Number(Number),
-    Text(&'a str),
+    Text(Cow<'a, str>),
+    Binary(Cow<'a, [u8]>),
+    Uuid([u8; 16]),
+    /// Since 1970.
+    Time(i128),
+    Span(i128),
     /// Present, but of a type that compares with nothing.
     Other,
 }
@@ -49,18 +60,69 @@ enum Promoted {
     Double(f64, f64),
 }
 
-impl Scalar<'_> {
+impl<'a> Scalar<'a> {
     pub(super) fn exact(number: impl Into<i128>) -> Self {
         Self::Number(Number::Exact(number.into()))
     }
+
+    pub(super) fn text(text: &'a str) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub(super) fn time(millis: impl Into<i128>) -> Self {
+        Self::Time(millis.into() * TICKS_PER_MILLISECOND)
+    }
+
+    pub(super) fn borrowed(&self) -> Scalar<'_> {
+        self.with_contents(Cow::Borrowed, Cow::Borrowed)
+    }
+
+    pub(super) fn owned(&self) -> Scalar<'static> {
+        self.with_contents(|text| text.to_owned().into(), |bytes| bytes.to_vec().into())
+    }
+
+    fn with_contents<'s, 'b>(
+        &'s self,
+        text: impl FnOnce(&'s str) -> Cow<'b, str>,
+        binary: impl FnOnce(&'s [u8]) -> Cow<'b, [u8]>,
+    ) -> Scalar<'b> {
+        match self {
+            Self::Null => Scalar::Null,
+            Self::Unset => Scalar::Unset,
+            Self::Bool(value) => Scalar::Bool(*value),
+            Self::Number(number) => Scalar::Number(*number),
+            Self::Text(contents) => Scalar::Text(text(contents)),
+            Self::Binary(contents) => Scalar::Binary(binary(contents)),
+            Self::Uuid(bytes) => Scalar::Uuid(*bytes),
+            Self::Time(ticks) => Scalar::Time(*ticks),
+            Self::Span(ticks) => Scalar::Span(*ticks),
+            Self::Other => Scalar::Other,
+        }
+    }
+
+    /// Its type, for an error.
+    pub(super) fn noun(&self) -> &'static str {
+        match self {
+            Self::Null | Self::Unset => "null",
+            Self::Bool(_) => "a boolean",
+            Self::Number(_) => "a number",
+            Self::Text(_) => "a string",
+            Self::Binary(_) => "a binary value",
+            Self::Uuid(_) => "a uuid",
+            Self::Time(_) => "a time",
+            Self::Span(_) => "a time span",
+            Self::Other => "a compound value",
+        }
+    }
 }
 
+/// As a selector sees it: a timestamp is a number, and types that JMS lacks compare with nothing.
 impl<'a> From<ValueRef<'a>> for Scalar<'a> {
     fn from(value: ValueRef<'a>) -> Self {
         match value {
             ValueRef::Null => Self::Null,
             ValueRef::Bool(value) => Self::Bool(value),
-            ValueRef::String(text) | ValueRef::Symbol(text) => Self::Text(text),
+            ValueRef::String(text) | ValueRef::Symbol(text) => Self::text(text),
             ValueRef::Float(number) => Self::Number(Number::Float(number)),
             ValueRef::Double(number) => Self::Number(Number::Double(number)),
             ValueRef::Ulong(number) => Self::exact(number),
@@ -81,7 +143,7 @@ impl Number {
         }
     }
 
-    fn double(self) -> f64 {
+    pub(super) fn double(self) -> f64 {
         match self {
             Self::Exact(number) => number as f64,
             Self::Float(number) => number.into(),
@@ -104,16 +166,27 @@ impl Comparison {
     }
 
     /// Unknown if either side is null. False between unlike types, even for `NotEqual`.
-    pub(super) fn test(self, left: Scalar<'_>, right: Scalar<'_>) -> Option<bool> {
-        let wants_equal = self == Self::Equal;
-        Some(match (left, right) {
-            (Scalar::Null, _) | (_, Scalar::Null) => return None,
-            (Scalar::Number(left), Scalar::Number(right)) => self.admits(left.order(right)),
-            _ if self.needs_order() => false,
-            (Scalar::Text(left), Scalar::Text(right)) => (left == right) == wants_equal,
-            (Scalar::Bool(left), Scalar::Bool(right)) => (left == right) == wants_equal,
-            _ => false,
-        })
+    pub(super) fn test(self, left: &Scalar<'_>, right: &Scalar<'_>) -> Option<bool> {
+        self.decide(left, right).unwrap_or(Some(false))
+    }
+
+    /// Like `test`, but it gives `None` if it does not apply to these types.
+    pub(super) fn decide(self, left: &Scalar<'_>, right: &Scalar<'_>) -> Option<Option<bool>> {
+        let equality = |is_equal: bool| !self.needs_order() && is_equal == (self == Self::Equal);
+        Some(Some(match (left, right) {
+            (Scalar::Null, _) | (_, Scalar::Null) => return Some(None),
+            (Scalar::Number(left), Scalar::Number(right)) => self.admits(left.order(*right)),
+            (Scalar::Time(left), Scalar::Time(right)) | (Scalar::Span(left), Scalar::Span(right)) => {
+                self.admits(left.partial_cmp(right))
+            }
+            (Scalar::Unset, other) | (other, Scalar::Unset) => equality(matches!(other, Scalar::Unset)),
+            _ if self.needs_order() => return None,
+            (Scalar::Text(left), Scalar::Text(right)) => equality(left == right),
+            (Scalar::Bool(left), Scalar::Bool(right)) => equality(left == right),
+            (Scalar::Binary(left), Scalar::Binary(right)) => equality(left == right),
+            (Scalar::Uuid(left), Scalar::Uuid(right)) => equality(left == right),
+            _ => return None,
+        }))
     }
 
     fn admits(self, order: Option<Ordering>) -> bool {
@@ -132,9 +205,9 @@ impl Comparison {
 
 impl Operator {
     /// Null unless both sides are numbers, and for an exact result that is undefined or not a long.
-    pub(super) fn apply(self, left: Scalar<'_>, right: Scalar<'_>) -> Scalar<'static> {
+    pub(super) fn apply(self, left: &Scalar<'_>, right: &Scalar<'_>) -> Scalar<'static> {
         let (Scalar::Number(left), Scalar::Number(right)) = (left, right) else { return Scalar::Null };
-        match left.promote(right) {
+        match left.promote(*right) {
             Promoted::Exact(left, right) => self.exact(left, right).map_or(Scalar::Null, Scalar::exact),
             Promoted::Float(left, right) => Scalar::Number(Number::Float(self.approximate(left, right))),
             Promoted::Double(left, right) => Scalar::Number(Number::Double(self.approximate(left, right))),

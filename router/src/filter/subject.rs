@@ -5,17 +5,9 @@ use std::cell::OnceCell;
 
 use amqp10_codec::{Header, PropertiesRef, ValueRef};
 
-use super::jms::{self, JmsHeader};
-use super::scalar::Scalar;
+use super::jms;
 use crate::store::chunk::Record;
 use crate::{Edited, Timestamp};
-
-/// What a name in a filter stands for.
-pub(super) enum Field {
-    /// The application property with exactly this name.
-    Property(Box<str>),
-    Jms(JmsHeader),
-}
 
 /// What the router knows of a message that is not written in it.
 #[derive(Clone, Copy, Default)]
@@ -59,11 +51,12 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub(super) fn read(&self, field: &Field) -> Scalar<'_> {
-        match field {
-            Field::Property(name) => self.message.property(name).map_or(Scalar::Null, Scalar::from),
-            Field::Jms(header) => header.read(self),
-        }
+    pub(super) fn message(&self) -> &Edited<'a> {
+        &self.message
+    }
+
+    pub(super) fn facts(&self) -> &Facts {
+        &self.facts
     }
 
     pub(super) fn header(&self) -> &Header {

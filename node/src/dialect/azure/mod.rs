@@ -31,3 +31,16 @@ pub(crate) fn default_settings() -> QueueSettings {
 }
 
 pub(super) const SCHEDULED_TIME: &str = "x-opt-scheduled-enqueue-time";
+
+/// What Service Bus calls the rule that a subscription starts with. It is stored with the empty name.
+const DEFAULT_RULE: &str = "$Default";
+
+/// The router's name for the rule that a client calls `name`.
+pub(crate) fn stored_rule_name(name: &str) -> &str {
+    if name.eq_ignore_ascii_case(DEFAULT_RULE) { "" } else { name }
+}
+
+/// A client's name for the rule that the router calls `name`.
+pub(crate) fn shown_rule_name(name: &str) -> &str {
+    if name.is_empty() { DEFAULT_RULE } else { name }
+}

@@ -1,3 +1,4 @@
+mod azure;
 mod fields;
 mod generated;
 mod language;
