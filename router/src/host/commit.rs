@@ -50,6 +50,7 @@ impl Host {
             state.recent_ids.age(self.0.synced.value(), true);
             let due = state.timers.range(..(Timestamp(state.effects.now.0 + 1), 0)).take(TIMERS_PER_HOLD);
             for id in due.map(|(_, id)| *id).collect::<Vec<_>>() {
+                state.review_use(id);
                 state.with_queue(id, |queue, effects| queue.wake(effects));
                 let idle_deadline = state.entities.get(&id).and_then(|entity| entity.idle_deadline());
                 if idle_deadline.is_some_and(|deadline| deadline <= state.effects.now) {

@@ -208,6 +208,31 @@ impl State {
         }
     }
 
+    /// Begins the count of its idle time again.
+    pub(super) fn note_use(&mut self, id: EntityId) {
+        self.entities.entry(id).and_modify(|entity| entity.last_use = self.effects.now);
+    }
+
+    /// Before an entity is deleted as idle: the use of its children is its own, and so is a send still to come.
+    pub(super) fn review_use(&mut self, id: EntityId) {
+        let entity = self.entities.get(&id);
+        let Some(entity) =
+            entity.filter(|it| it.idle_deadline().is_some_and(|time| time <= self.effects.now))
+        else {
+            return;
+        };
+        let counts_sends = entity.definition.settings.idle_limit.is_some_and(|limit| limit.counts_sends);
+        let awaits_send = counts_sends && entity.queue.counts().delayed > 0;
+        let last_use = if awaits_send { self.effects.now } else { self.last_use_within(entity) };
+        self.entities.entry(id).and_modify(|entity| entity.last_use = last_use);
+    }
+
+    fn last_use_within(&self, entity: &Entity) -> Timestamp {
+        let own = if entity.queue.consumers() > 0 { self.effects.now } else { entity.last_use };
+        let children = entity.subscriptions.ids().chain(entity.dead_letters);
+        children.map(|child| self.last_use_within(&self.entities[&child])).fold(own, Ord::max)
+    }
+
     /// Changes a definition, and stores it.
     pub(super) fn redefine(&mut self, id: EntityId, change: impl FnOnce(&mut Definition)) {
         let Some(entity) = self.entities.get_mut(&id) else { return };

@@ -6,6 +6,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use super::{Destination, Ticket};
+use crate::queue::Lookup;
 use crate::store::chunk::group_hash;
 use crate::store::load::{Index, Load};
 use crate::{Delivery, Lock, Refusal, Standing, Timestamp, Verb, Verdict};
@@ -36,6 +37,7 @@ impl Destination {
 
     /// The messages in any state, in the order of their numbers. It locks and changes nothing.
     pub async fn peek(&self, peek: Peek) -> Result<Vec<Delivery>, Refusal> {
+        self.host.operate(|state| state.note_use(self.id()));
         self.host.synced(self.host.flush()).await;
         let (id, group) = (self.id(), peek.group.as_deref().map(group_hash));
         let index = group.filter(|_| self.settings().requires_group).map_or(Index::All, Index::Group);
@@ -66,13 +68,15 @@ impl Destination {
 
     /// Takes leased locks on deferred or scheduled messages: on all of them, or on none.
     pub async fn lock_aside(&self, sequences: &[u64], standing: Standing) -> Result<Vec<Delivery>, Refusal> {
+        self.host.operate(|state| state.note_use(self.id()));
         let (mut locked, mut room) = (Vec::<Delivery>::new(), self.host.services().transactions.limit());
         for &sequence in sequences {
             let refusal = match self.lock_one(sequence, standing).await {
                 Some(message) => {
                     room = room.saturating_sub(message.size() as usize);
                     locked.push(message.alone(&self.host.services().cache));
-                    if room > 0 {
+                    // A message that is too large by itself could otherwise never be had.
+                    if room > 0 || sequences.len() == 1 {
                         continue;
                     }
                     Refusal::OverLimit("one request may ask for an eighth of memory_limit".to_owned())
@@ -110,10 +114,10 @@ impl Destination {
     }
 
     async fn lock_one(&self, sequence: u64, standing: Standing) -> Option<Delivery> {
-        let mut loads = 0;
+        let lookup = Lookup::new(sequence);
         poll_fn(|context| {
             let lock = self.with_queue(|queue, effects| {
-                queue.lock_aside(sequence, standing, &mut loads, context.waker(), effects.now)
+                queue.lock_aside(&lookup, standing, context.waker(), effects.now)
             });
             lock.unwrap_or(Poll::Ready(None))
         })

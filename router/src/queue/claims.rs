@@ -105,7 +105,8 @@ impl Queue {
         reader.claim = Some(GroupHold::Lapsed);
         self.claim_lapses.remove(&(until, consumer));
         self.groups.release(group);
-        // All of the group's ready messages are among those that it had yet to look at.
+        self.groups.has_freed |= reader.has_passed_over;
+        // The group's other ready messages are among those that it had yet to look at.
         let unseen: Vec<_> =
             reader.unseen_in(0).flat_map(|unseen| unseen.iter().collect::<Vec<_>>()).collect();
         unseen.into_iter().for_each(|span| self.line.returned(0, span, group, &mut effects.wakers));

@@ -5,6 +5,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::line::ConsumerId;
+use super::segment::Segment;
 use crate::Timestamp;
 
 /// Beyond this many groups that hold no message, all such groups are forgotten, and may move.
@@ -129,6 +130,17 @@ impl Groups {
             self.resumptions.insert((until, group));
         }
         self.paused.contains_key(&group)
+    }
+
+    /// A message leaves unread. If its group was waiting for it, the pause is over.
+    pub(super) fn stop_waiting_for(&mut self, segment: &Segment, sequence: u64) {
+        let group = segment.group(sequence);
+        if segment.note(sequence).is_some_and(|note| note.retry_at.is_some())
+            && let Some(until) = self.paused.get_mut(&group)
+        {
+            self.resumptions.remove(&(std::mem::take(until), group));
+            self.resumptions.insert((*until, group));
+        }
     }
 
     pub(super) fn is_paused(&self, group: u64) -> bool {

@@ -1,5 +1,7 @@
 //! Reaching messages by their numbers, outside the line.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 
 use super::segment::{Segment, State};
@@ -7,8 +9,19 @@ use super::{ConsumerId, Lock, Queue};
 use crate::store::load::{Index, Loaded};
 use crate::{Delivery, Standing, StoreError, Timestamp};
 
-/// A chunk that is still not in memory after this many loads does not exist.
-const MOST_LOADS: u32 = 3;
+/// A search for one message. While it lasts, the message's chunk is not evicted.
+#[derive(Debug)]
+pub(crate) struct Lookup {
+    pub(super) sequence: u64,
+    /// A load has found that no chunk holds it.
+    pub(super) is_in_vain: AtomicBool,
+}
+
+impl Lookup {
+    pub(crate) fn new(sequence: u64) -> Arc<Self> {
+        Arc::new(Self { sequence, is_in_vain: AtomicBool::new(false) })
+    }
+}
 
 impl Queue {
     /// The stored numbers from `from` on at which there may be messages.
@@ -47,26 +60,27 @@ impl Queue {
         Ok(shown)
     }
 
-    /// Takes a leased lock on a message that has this standing and no lock. `loads` counts from zero
-    /// across the polls for one message.
+    /// Takes a leased lock on a message that has this standing and no lock.
     pub(crate) fn lock_aside(
         &mut self,
-        sequence: u64,
+        lookup: &Arc<Lookup>,
         standing: Standing,
-        loads: &mut u32,
         waker: &Waker,
         now: Timestamp,
     ) -> Poll<Option<Delivery>> {
         self.tick += 1;
+        let sequence = lookup.sequence;
         let Some(segment) = self.segments.holding(sequence).filter(|segment| segment.chunk.is_some()) else {
-            if !self.loads.has_span(sequence, Index::All) {
-                if *loads == MOST_LOADS || sequence >= self.stored_end || !self.ledger.live.contains(sequence)
-                {
-                    return Poll::Ready(None);
-                }
-                *loads += 1;
-                self.request_span(sequence..sequence + 1, Index::All);
+            if lookup.is_in_vain.load(Relaxed)
+                || sequence >= self.stored_end
+                || !self.ledger.live.contains(sequence)
+            {
+                return Poll::Ready(None);
             }
+            if Arc::weak_count(lookup) == 0 {
+                self.loads.lookups.push(Arc::downgrade(lookup));
+            }
+            self.request_span(sequence..sequence + 1, Index::All);
             self.line.bystanders.push(waker.clone());
             return Poll::Pending;
         };

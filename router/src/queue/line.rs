@@ -13,7 +13,7 @@ use std::task::Waker;
 use rustc_hash::FxHashMap;
 
 use super::ledger::{Lane, Places};
-use crate::Timestamp;
+use crate::{QueueSettings, Timestamp};
 
 /// A consumer is kept from this many messages that it turned down. Beyond, the oldest may come again.
 const MOST_SKIPPED: usize = 65_536;
@@ -52,7 +52,7 @@ pub enum Locking {
     /// They last as long as the consumer, within the queue's `lock_timeout`. Groups stay with it.
     #[default]
     Linked,
-    /// They run out unless they are renewed, and outlive the consumer. Groups do not bind it.
+    /// They run out unless they are renewed, and outlive the consumer. Groups bind it only where they are required.
     Leased,
     /// It browses: it sees the waiting messages, and takes and changes nothing.
     None,
@@ -73,6 +73,8 @@ pub(super) struct Reader {
     pub(super) locking: Locking,
     /// Set if it has claimed a group. It then reads nothing else, and does not wait in the line.
     pub(super) claim: Option<GroupHold>,
+    /// It has left behind a message that no claim kept it from.
+    pub(super) has_passed_over: bool,
     /// It let a lock run out. Others go first until then, or until it settles something.
     pub(super) stuck_until: Timestamp,
     waiting: Waiting,
@@ -94,6 +96,10 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    pub(super) fn is_bound_by_groups(&self, settings: &QueueSettings) -> bool {
+        self.locking == Locking::Linked || self.locking == Locking::Leased && settings.requires_group
+    }
+
     pub(super) fn claimed_group(&self) -> Option<u64> {
         match self.claim {
             Some(GroupHold::Held { group, .. }) => Some(group),
@@ -186,6 +192,7 @@ impl Line {
             waker,
             locking,
             claim: None,
+            has_passed_over: false,
             stuck_until: Timestamp::default(),
             waiting: Waiting::No,
             appetite: 0,

@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 use std::collections::btree_map::Entry;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use super::segment::Segment;
-use super::{Effects, Queue};
+use super::{Effects, Lookup, Queue};
 use crate::store::load::{AlarmKey, Index, Load, Loaded};
 use crate::time::earliest;
 use crate::{StoreError, Timestamp};
@@ -23,9 +25,14 @@ pub(super) struct Loads {
     running: Option<Load>,
     /// Segments that left memory during the running load, which may have read an older state of them.
     outdated: Vec<u64>,
+    pub(super) lookups: Vec<Weak<Lookup>>,
 }
 
 impl Loads {
+    fn lookups_in(&self, span: &Range<u64>) -> impl Iterator<Item = Arc<Lookup>> {
+        self.lookups.iter().filter_map(Weak::upgrade).filter(|lookup| span.contains(&lookup.sequence))
+    }
+
     /// Where the reading of alarms starts, if it is under way.
     pub(super) fn alarms_from(&self) -> Option<AlarmKey> {
         self.running.iter().chain(&self.waiting).find_map(|load| match load {
@@ -34,7 +41,7 @@ impl Loads {
         })
     }
 
-    pub(super) fn has_span(&self, start: u64, wanted: Index) -> bool {
+    fn has_span(&self, start: u64, wanted: Index) -> bool {
         let is_same = |load: &Load| matches!(load, Load::Span { span, index } if (span.start, *index) == (start, wanted));
         self.running.iter().chain(&self.waiting).any(is_same)
     }
@@ -100,6 +107,7 @@ impl Queue {
     pub(crate) fn install(&mut self, loaded: Loaded, effects: &mut Effects) -> Result<(), StoreError> {
         self.tick += 1;
         let Some(load) = self.loads.running.take() else { return Ok(()) };
+        self.loads.lookups.retain(|lookup| lookup.strong_count() > 0);
         let outdated = std::mem::take(&mut self.loads.outdated);
         match &load {
             Load::Span { span, index } => self.forget_gaps(span, *index, &loaded),
@@ -156,6 +164,7 @@ impl Queue {
             match index {
                 _ if gap.is_empty() => {}
                 Index::All => {
+                    self.loads.lookups_in(&gap).for_each(|lookup| lookup.is_in_vain.store(true, Relaxed));
                     self.line.forget(None, &gap);
                     self.ledger.forget(gap);
                 }
@@ -212,6 +221,9 @@ impl Queue {
     /// Gives up as much of a segment as can be read back.
     pub(super) fn evict(&mut self, key: u64) {
         let Some(segment) = self.segments.0.get_mut(&key) else { return };
+        if segment.unsettled > 0 && self.loads.lookups_in(&segment.span()).next().is_some() {
+            return;
+        }
         let before = segment.memory();
         let after = if segment.is_clean() && segment.locked == 0 {
             self.segments.0.remove(&key);

@@ -86,7 +86,7 @@ pub enum Departure {
     /// The consumer vanished. Each counts a failed delivery, but only the oldest, which it was most
     /// likely working on, comes closer to the dead-letter queue.
     Lost,
-    /// They stay locked until they are settled by other means, or their locks run out.
+    /// Timed locks stay until they are settled by other means, or run out. The rest are released.
     Keep,
 }
 
@@ -201,9 +201,14 @@ impl Queue {
         let group = segment.group(sequence);
         if std::mem::take(&mut segment.slot(sequence).holds_group) {
             self.groups.let_go(group);
+            // Those that seek a group to claim have passed it over.
+            self.groups.has_freed |= line.unclaimed.is_some() && !self.groups.is_busy(group);
         }
         if matches!(verdict.verb, Verb::Complete | Verb::Purge) {
             self.groups.forget(sequence);
+            if verdict.verb == Verb::Purge {
+                self.groups.stop_waiting_for(segment, sequence);
+            }
             *(if verdict.verb == Verb::Purge {
                 &mut ledger.counts.purged
             } else {
@@ -266,7 +271,7 @@ impl Queue {
         self.return_held(consumer, departure, effects);
         self.release_claim(consumer, effects);
         if let Some(reader) = self.line.readers.remove(&consumer) {
-            if reader.locking == Locking::Linked && reader.claim.is_none() {
+            if reader.is_bound_by_groups(&self.settings) && reader.claim.is_none() {
                 self.groups.leave(consumer);
             }
             if self.line.readers.len() == 1 {
@@ -284,15 +289,22 @@ impl Queue {
         // In the order in which they were given out.
         let age = |lock: &Lock| lock.serial.wrapping_sub((self.tick + 1) as u32) & !ENLISTED;
         locks.sort_by_key(|(lane, lock)| (age(lock), u8::MAX - lane));
-        let (failure, loss) = (departure != Departure::Release, departure == Departure::Lost);
+        let (failure, loss) =
+            (matches!(departure, Departure::Fail | Departure::Lost), departure == Departure::Lost);
+        let is_moving = self.line.readers.get(&consumer).is_some_and(|it| it.locking == Locking::Moving);
         for (index, (_, lock)) in locks.into_iter().enumerate() {
-            if departure == Departure::Keep {
+            if departure == Departure::Keep && (is_moving || self.is_timed(lock)) {
                 self.segments.locked_by(lock).into_iter().for_each(|slot| slot.holder = ConsumerId::NOBODY);
             } else {
                 let blame = Blame { failure, strike: failure && (!loss || index == 0), loss };
                 self.settle_one(lock, &Verb::Release.into(), blame, effects);
             }
         }
+    }
+
+    fn is_timed(&mut self, lock: Lock) -> bool {
+        let segment = self.segments.holding(lock.sequence);
+        segment.is_some_and(|it| it.leases.get(it.index(lock.sequence)).is_some_and(Option::is_some))
     }
 
     fn locks_of(&self, consumer: ConsumerId) -> Vec<(u8, Lock)> {

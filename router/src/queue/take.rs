@@ -256,7 +256,7 @@ impl Queue {
                 .sieve
                 .as_ref()
                 .map_or(Some(true), |sieve| sieve.verdict(sequence, segment.note(sequence)));
-            let is_bound = reader.locking == Locking::Linked;
+            let is_bound = reader.is_bound_by_groups(settings);
             let group = match turn.group {
                 Some(_) => segment.group(sequence),
                 None if is_bound => groups.of(sequence, segment.group(sequence)),
@@ -264,20 +264,22 @@ impl Queue {
             };
             let is_ours = turn.group.is_none_or(|claimed| claimed == group);
             // A grouped message keeps its place while it waits to be tried again, and so holds up its group.
-            if is_ours
-                && group != UNGROUPED
-                && let Some(until) = segment.note(sequence).and_then(|note| note.retry_at)
-                && until > effects.now
-                && !groups.pause(group, until)
+            let retry_at = segment.note(sequence).and_then(|note| note.retry_at);
+            let retry_at =
+                retry_at.filter(|time| is_ours && *time > effects.now && reader.locking != Locking::Moving);
+            if let Some(until) = retry_at
+                && !groups.pause(segment.group(sequence), until)
             {
                 break Some(Stop::Rests(until));
             }
             if !is_ours
+                || retry_at.is_some()
                 || verdict == Some(false)
                 || reader.has_skipped(sequence)
                 || !groups.admits(group, turn.consumer)
             {
                 first_refused.get_or_insert(sequence);
+                reader.has_passed_over |= is_ours;
                 sequence += 1;
                 continue;
             }

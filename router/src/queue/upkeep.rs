@@ -129,6 +129,7 @@ impl Queue {
                 },
             };
             if let Some(death) = death {
+                self.groups.stop_waiting_for(segment, sequence);
                 ledger.bury(segment, sequence, death, settings, effects);
             }
         }
@@ -154,6 +155,7 @@ impl Queue {
             let slot = *segment.slot(run.start);
             if slot.state == State::Ready && slot.lane == priority {
                 let death = Death::new(DeathReason::LengthLimit, &limit);
+                self.groups.stop_waiting_for(segment, run.start);
                 self.ledger.bury(segment, run.start, death, &self.settings, effects);
             }
             self.ledger.lane(priority).places.remove(run.start..run.start + 1);

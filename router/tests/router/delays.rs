@@ -1,16 +1,10 @@
 //! Messages that no consumer gets before their time.
 
-use std::time::Duration;
-
 use amqp10_router::{QueueSettings, Timestamp};
 
-use crate::harness::{DEAD_LETTERS, Letter, QUEUE, Rig, TOPIC, ids, want};
+use crate::harness::{DEAD_LETTERS, Letter, QUEUE, Rig, TOPIC, after, ids, want};
 
 const NEVER: u64 = 3_600_000;
-
-fn after(millis: u64) -> Timestamp {
-    Timestamp::now() + Duration::from_millis(millis)
-}
 
 #[test]
 fn each_message_comes_once_it_is_due_and_a_restart_casts_no_doubt_on_it() {

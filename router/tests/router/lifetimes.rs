@@ -47,8 +47,12 @@ fn deleted_queue_refuses_messages_and_is_not_made_again() {
     let rig = Rig::new();
     let creator = rig.temporary(Lifetime::Creator);
     let (name, producer) = (creator.name().to_owned(), rig.attach(creator.name()).unwrap());
+    let mut early = rig.begin();
+    early.send(&rig, &name, [Letter::new(0)]).unwrap();
     drop(creator);
-    assert_eq!(rig.offer_on(&producer, [Letter::new(0)]).refused, [(0, Refusal::Deleted(name.clone()))]);
+    let refusal = Err(Refusal::Deleted(name.clone()));
+    assert_eq!(rig.offer_on(&producer, Letter::new(0)), refusal);
+    assert_eq!(early.commit(&rig), refusal);
     assert!(matches!(rig.attach(&name), Err(Refusal::NotFound(_))));
 }
 

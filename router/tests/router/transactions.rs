@@ -95,8 +95,8 @@ fn transaction_over_the_cap_cannot_commit_and_gives_its_memory_back() {
     let refusal = work.send(&rig, OUT, letters(6)).unwrap_err();
     assert!(matches!(&refusal, Refusal::OverLimit(why) if why.contains("262144 bytes")), "{refusal}");
     assert_eq!(work.send(&rig, OUT, [Letter::new(0)]), Err(refusal.clone()));
-    let mut others = [rig.begin(), rig.begin(), rig.begin()];
-    assert_eq!(others.each_mut().map(|it| it.send(&rig, OUT, letters(5)).is_ok()), [true, true, false]);
+    let mut others = [(); 4].map(|()| rig.begin());
+    assert_eq!(others.each_mut().map(|it| it.send(&rig, OUT, letters(5)).is_ok()), [true, true, true, false]);
     assert_eq!(work.commit(&rig), Err(refusal));
     assert_rolled_back(rig);
 }

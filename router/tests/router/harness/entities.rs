@@ -47,7 +47,7 @@ impl<'a> Terms<'a> {
 }
 
 /// An empty selector stands for none.
-fn filter(selector: &str) -> Option<Filter> {
+pub(super) fn filter(selector: &str) -> Option<Filter> {
     (!selector.is_empty()).then(|| Filter::selector(selector).unwrap())
 }
 
@@ -94,6 +94,22 @@ impl Rig {
 
     pub(crate) fn browser(&self, path: &str, selector: &str) -> Taker {
         self.reader(path, Reading { filter: filter(selector), locking: Locking::None })
+    }
+
+    /// A consumer whose locks run out.
+    pub(crate) fn lessee(&self, path: &str) -> Taker {
+        self.reader(path, Reading { filter: None, locking: Locking::Leased })
+    }
+
+    /// The consumer of one group.
+    pub(crate) fn claim(&self, path: &str, group: u64) -> Result<Taker, Refusal> {
+        let mut taker = self.lessee(path);
+        taker.claim(group).map(|()| taker)
+    }
+
+    pub(crate) fn refusal_of_consumer(&self, path: &str) -> Option<Refusal> {
+        let attachment = self.host.attach(Address::parse(path), None, Waker::noop());
+        attachment.and_then(|it| it.consume(Reading::default(), Waker::noop().clone())).err()
     }
 
     fn reader(&self, path: &str, reading: Reading) -> Taker {

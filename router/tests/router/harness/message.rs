@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use amqp10_codec::{Body, Header, Message, Properties, Value};
-use amqp10_router::{Delivery, Host, Lock, Piece, Timestamp, dead_letter};
+use amqp10_router::{Delay, Delivery, Host, Lock, Piece, Standing, Timestamp, dead_letter};
 
 use super::Signal;
 
@@ -17,7 +17,8 @@ pub(crate) struct Letter {
     /// The application property `colour`, for selectors.
     pub(crate) colour: Option<u8>,
     pub(crate) group: Option<u8>,
-    pub(super) not_before: Option<Timestamp>,
+    pub(crate) message_id: Option<u64>,
+    pub(super) delay: Option<Delay>,
     /// The number of the connection that sends it.
     pub(super) connection: u64,
     pub(super) age: Duration,
@@ -63,7 +64,15 @@ impl Letter {
     }
 
     pub(crate) fn not_before(self, time: Timestamp) -> Self {
-        Self { not_before: Some(time), ..self }
+        Self { delay: Some(Delay::Hidden(time)), ..self }
+    }
+
+    pub(crate) fn scheduled(self, time: Timestamp) -> Self {
+        Self { delay: Some(Delay::Scheduled(time)), ..self }
+    }
+
+    pub(crate) fn message_id(self, message_id: u64) -> Self {
+        Self { message_id: Some(message_id), ..self }
     }
 
     pub(crate) fn connection(self, connection: u64) -> Self {
@@ -84,7 +93,11 @@ impl Letter {
             Header { priority: self.priority, ttl: self.ttl, first_acquirer: true, ..Header::default() };
         Message {
             header,
-            properties: Properties { group_id: self.group.map(|it| it.to_string()), ..Properties::default() },
+            properties: Properties {
+                message_id: self.message_id.map(Value::from),
+                group_id: self.group.map(|it| it.to_string()),
+                ..Properties::default()
+            },
             application_properties: self.colour.iter().map(|it| ("colour", i32::from(*it))).collect(),
             body: Body::data(body(self.id, self.size)),
             ..Message::default()
@@ -98,6 +111,8 @@ impl Letter {
 pub(crate) struct Received {
     pub(crate) id: u64,
     pub(crate) lock: Lock,
+    pub(crate) locked_until: Option<Timestamp>,
+    pub(crate) standing: Standing,
     pub(crate) header: Header,
     /// Without its body.
     pub(crate) message: Message,
@@ -125,7 +140,14 @@ impl Received {
         let found = sections.concat();
         let id = u64::from_be_bytes(*found.first_chunk().unwrap());
         assert!(found == body(id, found.len()), "the body of message {id} has changed");
-        Self { id, lock: delivery.lock(), header: message.header, message }
+        Self {
+            id,
+            lock: delivery.lock(),
+            locked_until: delivery.locked_until(),
+            standing: delivery.standing(),
+            header: message.header,
+            message,
+        }
     }
 
     pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
@@ -144,4 +166,8 @@ pub(crate) fn ids(received: &[Received]) -> Vec<u64> {
 
 pub(crate) fn locks(received: &[Received]) -> Vec<Lock> {
     received.iter().map(|it| it.lock).collect()
+}
+
+pub(crate) fn sequences(received: &[Received]) -> Vec<u64> {
+    received.iter().map(|it| it.lock.sequence).collect()
 }

@@ -2,7 +2,9 @@
 //!
 //! Only the harness calls the router to declare, publish or consume.
 
+mod catalogue;
 mod entities;
+mod inspecting;
 mod message;
 mod sending;
 mod signal;
@@ -12,11 +14,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use amqp10_router::{Address, Counts, Host, Lifetime, Listener, Options, QueueSettings, Router, Ticket};
+use amqp10_router::{
+    Address, Counts, Host, Lifetime, Listener, Options, QueueSettings, Router, Ticket, Timestamp,
+};
 use tempfile::TempDir;
 
+pub(crate) use self::catalogue::rule;
 pub(crate) use self::entities::{Link, Terms};
-pub(crate) use self::message::{Letter, Received, ids, locks};
+pub(crate) use self::message::{Letter, Received, ids, locks, sequences};
 pub(crate) use self::sending::Work;
 pub(crate) use self::signal::Signal;
 pub(crate) use self::taker::{Taker, want};
@@ -29,6 +34,24 @@ const MEMORY_LIMIT: usize = 2 << 20;
 pub(crate) const QUEUE: &str = "orders";
 pub(crate) const TOPIC: &str = "prices";
 pub(crate) const DEAD_LETTERS: &str = "orders/$DeadLetterQueue";
+
+/// Longer than any test.
+pub(crate) const HOUR: Duration = Duration::from_secs(3600);
+
+pub(crate) fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+pub(crate) fn after(count: u64) -> Timestamp {
+    Timestamp::now() + millis(count)
+}
+
+/// Waits until the clock that the router reads is past `time`.
+pub(crate) fn await_time(time: Timestamp) {
+    while Timestamp::now() <= time {
+        std::thread::sleep(time.since(Timestamp::now()));
+    }
+}
 
 pub(crate) fn open(directory: &Path) -> Result<Router, amqp10_router::StoreError> {
     Router::open(directory, Options { memory_limit: MEMORY_LIMIT, min_free_disk: 0 })
@@ -114,16 +137,25 @@ impl Rig {
         (0..2).for_each(|_| self.commit());
     }
 
+    /// Has the backlog on disk alone, in one way or the other.
+    pub(crate) fn forget(&mut self, by_restart: bool) {
+        if by_restart { self.restart() } else { self.evict() }
+    }
+
     /// A queue's counts, which must add up.
     pub(crate) fn counts(&self, path: &str) -> Counts {
         let counts = self.host.counts(Address::parse(path)).unwrap();
-        let exits =
-            counts.consumed + counts.dead_lettered + counts.expired + counts.dropped + counts.discarded;
+        let exits = counts.consumed
+            + counts.purged
+            + counts.dead_lettered
+            + counts.expired
+            + counts.dropped
+            + counts.discarded;
         assert_eq!(counts.published, counts.messages + exits, "{counts:?}");
         counts
     }
 
-    /// Counts wake nobody, so this is the one wait that polls.
+    /// Counts wake nobody, so this wait polls.
     #[track_caller]
     pub(crate) fn await_counts(&self, path: &str, is_reached: impl Fn(Counts) -> bool) {
         let deadline = Instant::now() + PATIENCE;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use amqp10_router::{
-    Address, Assembled, Assembly, Delay, Destination, Envelope, Lock, Publication, Publisher, Receipt,
-    Refusal, Timestamp, Transaction, Verb, Verdict,
+    Address, Assembled, Assembly, Destination, Envelope, Lock, Publication, Publisher, Receipt, Refusal,
+    Timestamp, Transaction, Verb, Verdict,
 };
 
 use super::{Letter, Link, QUEUE, Received, Rig, Taker, locks};
@@ -12,7 +12,7 @@ use super::{Letter, Link, QUEUE, Received, Rig, Taker, locks};
 const FRAME_BYTES: usize = 64 << 10;
 
 impl Rig {
-    fn destination(&self, path: &str) -> Destination {
+    pub(super) fn destination(&self, path: &str) -> Destination {
         self.host.resolve(Address::parse(path), None).unwrap()
     }
 
@@ -29,7 +29,7 @@ impl Rig {
             now: Timestamp(Timestamp::now().0 - letter.age.as_millis() as u64),
             confirmed: letter.confirmed,
             publisher: &Publisher { connection: letter.connection, ..Publisher::default() },
-            delay: letter.not_before.map(Delay::Hidden),
+            delay: letter.delay,
             heeds_absolute_expiry: true,
         };
         push(assembly.finish().unwrap(), &envelope)
@@ -48,9 +48,11 @@ impl Rig {
         self.host.publish(self.prepare(&self.destination(path), letters))
     }
 
-    /// The same, to an entity that may have been deleted.
-    pub(crate) fn offer_on(&self, link: &Link, letters: impl IntoIterator<Item = Letter>) -> Receipt {
-        self.host.publish(self.prepare(link.destination(), letters))
+    /// One message, to an entity that may have been deleted.
+    pub(crate) fn offer_on(&self, link: &Link, letter: Letter) -> Result<(), Refusal> {
+        let mut publication = Publication::new(&self.host);
+        self.hand_over(letter, |message, envelope| publication.push(link.destination(), message, envelope))?;
+        self.host.publish(publication).refused.pop().map_or(Ok(()), |(_, refusal)| Err(refusal))
     }
 
     /// One publication, all of which must be accepted.
@@ -58,6 +60,17 @@ impl Rig {
         let receipt = self.offer(path, letters);
         assert_eq!(receipt.refused, []);
         self.wait_for(receipt.ticket);
+    }
+
+    /// All of them or none. Returns their sequence numbers.
+    pub(crate) fn publish_numbered(
+        &self,
+        path: &str,
+        letters: impl IntoIterator<Item = Letter>,
+    ) -> Result<Vec<u64>, Refusal> {
+        let (ticket, numbers) = self.host.publish_numbered(self.prepare(&self.destination(path), letters))?;
+        self.wait_for(ticket);
+        Ok(numbers)
     }
 
     /// Publishes messages of 1,000 bytes to [`QUEUE`].
@@ -98,6 +111,15 @@ impl Work {
     /// Returns how many of the locks still held.
     pub(crate) fn try_settle(&mut self, taker: &Taker, locks: &[Lock], verdict: Verdict) -> usize {
         self.0.retire(&taker.consumer, locks, verdict, false).locks.len()
+    }
+
+    /// A rollback leaves these locks as they were.
+    pub(crate) fn settle_keeping_locks(&mut self, taker: &Taker, received: &[Received], verb: Verb) {
+        assert_eq!(self.0.retire(&taker.consumer, &locks(received), verb.into(), true).lost, [0; 0]);
+    }
+
+    pub(crate) fn set_group_state(&mut self, claimant: &Taker, state: Option<&[u8]>) -> Result<(), Refusal> {
+        self.0.set_group_state(&claimant.consumer, state.map(<[u8]>::to_vec))
     }
 
     /// Leaves messages with their consumer, whatever a rollback does with the rest.

@@ -1,10 +1,11 @@
 //! A consumer that, once told to wait, asks again only after its waker has fired.
 
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Instant;
 
 use amqp10_router::{
-    Attachment, Consumer, Departure, Host, Lock, Reading, Refusal, Supply, Verb, Verdict, Want,
+    Attachment, Consumer, Departure, Host, Lock, Reading, Refusal, Supply, Timestamp, Verb, Verdict, Want,
 };
 
 use super::{PATIENCE, Received, Signal, locks};
@@ -102,6 +103,42 @@ impl Taker {
         self.consumer.restore(&locks(received));
     }
 
+    pub(crate) fn claim(&mut self, group: u64) -> Result<(), Refusal> {
+        let Poll::Ready(claimed) = self.consumer.poll_claim(Some(&group.to_string())) else {
+            panic!("a claim by name does not wait");
+        };
+        claimed.map(drop)
+    }
+
+    /// Asks once for any free group, as soon as it is awake.
+    #[track_caller]
+    pub(crate) fn try_claim_next(&mut self) -> Option<u64> {
+        Signal::wait_until("a group", || self.is_awake());
+        self.signal.reset();
+        self.is_waiting = self.consumer.poll_claim(None).map(Result::unwrap).is_pending();
+        self.consumer.group().map(|group| group.parse().unwrap())
+    }
+
+    /// Waits for a free group.
+    #[track_caller]
+    pub(crate) fn claim_next(&mut self) -> u64 {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            assert!(Instant::now() < deadline, "woken, but given no group");
+            if let Some(group) = self.try_claim_next() {
+                return group;
+            }
+        }
+    }
+
+    pub(crate) fn claimed_until(&self) -> Result<Timestamp, Refusal> {
+        self.consumer.claimed_until()
+    }
+
+    pub(crate) fn renew_claim(&self) -> Result<Timestamp, Refusal> {
+        self.consumer.renew_claim()
+    }
+
     /// The path of its queue.
     pub(crate) fn path(&self) -> String {
         self.consumer.source().name().to_owned()
@@ -110,6 +147,14 @@ impl Taker {
     /// Deletes its queue.
     pub(crate) fn unsubscribe(&self) -> Result<(), Refusal> {
         self.consumer.attachment().delete().map(drop)
+    }
+
+    /// Receives, and leaves without giving the messages back.
+    #[track_caller]
+    pub(crate) fn keep(mut self, count: usize) -> Vec<Received> {
+        let received = self.receive(count);
+        self.leave(Departure::Keep);
+        received
     }
 
     pub(crate) fn leave(self, departure: Departure) {

@@ -2,6 +2,8 @@
 //!
 //! A seed fixes the choices. What each take finds also depends on the router's threads.
 
+mod claims;
+mod inspecting;
 mod sending;
 mod settling;
 mod taking;
@@ -13,11 +15,13 @@ use amqp10_router::{Lock, QueueSettings, Verb};
 use fastrand::Rng;
 
 use self::settling::Open;
-use crate::harness::{Letter, QUEUE, Rig, TOPIC, Taker, ids};
+use crate::harness::{HOUR, Letter, QUEUE, Rig, TOPIC, Taker, ids};
 
 const COLOURS: u8 = 8;
 const MAX_DELIVERIES: u32 = 3;
 const MAX_PRIORITY: u8 = 7;
+/// A queue that forwards to the entrance.
+const RELAY: &str = "relay";
 const STEPS: usize = 1500;
 
 #[derive(Default)]
@@ -25,6 +29,8 @@ struct Expected {
     letter: Letter,
     is_held: bool,
     is_acquired: bool,
+    /// Its sequence number, once it is deferred.
+    deferred_as: Option<u64>,
     /// It was skipped, in this run.
     has_left_group: bool,
     failures: u32,
@@ -70,6 +76,10 @@ struct Model {
     /// With a topic, each subscription leaves out one colour. The modelled one leaves out 0.
     siblings: Vec<Sibling>,
     has_groups: bool,
+    /// Messages go through [`RELAY`], and so many have.
+    relayed: Option<u64>,
+    /// The message ids that the entrance has taken.
+    seen: BTreeSet<u64>,
     /// The number of the client that each group is with.
     owners: BTreeMap<u8, usize>,
     live: BTreeMap<u64, Expected>,
@@ -83,12 +93,13 @@ struct Model {
 }
 
 impl Model {
-    /// Any four seeds in a row try a queue and a topic, with groups and without.
+    /// Any four seeds in a row try a queue and a topic, with groups and without, directly and through a relay.
     fn new(seed: u64) -> Self {
         let settings = QueueSettings {
             max_deliveries: Some(MAX_DELIVERIES),
             max_priority: MAX_PRIORITY,
             dead_letter_expired: true,
+            dedupe_window: seed.is_multiple_of(2).then_some(HOUR),
             ..QueueSettings::default()
         };
         let rig = Rig::with_queue(settings.clone());
@@ -101,7 +112,21 @@ impl Model {
             0 => (QUEUE, QUEUE.to_owned(), Vec::new()),
             _ => (TOPIC, all_but(0, settings), (1..COLOURS).map(sibling).collect()),
         };
+        if entrance == TOPIC {
+            rig.update(TOPIC, QueueSettings { dedupe_window: Some(HOUR), ..QueueSettings::default() })
+                .unwrap();
+        }
+        rig.declare(
+            RELAY,
+            QueueSettings {
+                forward_to: Some(entrance.to_owned()),
+                max_priority: 0,
+                ..QueueSettings::default()
+            },
+        );
         Self {
+            relayed: seed.is_multiple_of(3).then_some(0),
+            seen: BTreeSet::new(),
             rng: Rng::with_seed(seed),
             clients: Vec::new(),
             open: None,
@@ -149,7 +174,9 @@ impl Model {
             0..30 => self.publish(),
             30..70 => drop(self.take(client)),
             70..105 => self.demand_progress(),
-            105..178 => self.settle(client),
+            105..172 => self.settle(client),
+            172..177 => self.fetch_deferred(),
+            177 => self.peek(),
             178..188 => self.transact(),
             188..196 => self.leave(client),
             196..199 => self.rig.evict(),
@@ -161,6 +188,7 @@ impl Model {
         let held = (enlisted + self.clients.iter().map(|client| client.held.len()).sum::<usize>()) as u64;
         assert_eq!((counts.published, counts.consumed, counts.locked), (self.published, self.consumed, held));
         assert_eq!(counts.messages + counts.dead_lettered, (self.live.len() + self.dead.len()) as u64);
+        assert_eq!(counts.deferred, self.deferred().count() as u64);
         assert!(counts.dead_lettered <= self.dead.len() as u64);
     }
 
@@ -188,6 +216,7 @@ impl Model {
         }
         self.join(0..COLOURS);
         while !self.live.is_empty() {
+            self.fetch_deferred();
             self.demand_progress();
             let Client { taker, held, .. } = &mut self.clients[0];
             for (id, lock) in held.drain(..) {
@@ -212,14 +241,18 @@ impl Model {
             }
             taker.unsubscribe().unwrap();
         }
-        assert_eq!(self.rig.leftovers(), [].into());
+        assert_eq!(self.rig.leftovers(), ['d'].into(), "only message ids are left");
     }
 }
 
 /// `MODEL_SEEDS=500 cargo test -p amqp10-router model` searches further.
+fn seeds() -> Range<u64> {
+    0..std::env::var("MODEL_SEEDS").map_or(4, |seeds| seeds.parse().unwrap())
+}
+
 #[test]
 fn queue_behaves_like_a_list_of_its_messages() {
-    for seed in 0..std::env::var("MODEL_SEEDS").map_or(4, |seeds| seeds.parse().unwrap()) {
+    for seed in seeds() {
         println!("seed {seed}");
         let mut model = Model::new(seed);
         (0..STEPS).for_each(|_| model.step());

@@ -12,6 +12,7 @@ const MOST_ENLISTED: usize = 500;
 #[derive(Clone)]
 pub(super) struct Settlement {
     id: u64,
+    sequence: u64,
     client: usize,
     verb: Verb,
     edit: Option<String>,
@@ -30,6 +31,7 @@ impl Model {
             2..5 => Verb::Fail,
             5 => Verb::Skip { failed: self.rng.bool() },
             6 => Verb::DeadLetter(Death::new(DeathReason::Rejected, "no")),
+            7 => Verb::Defer,
             _ => Verb::Complete,
         };
         let edit = (self.rng.u8(..5) == 0).then(|| self.rng.u32(..).to_string());
@@ -38,9 +40,12 @@ impl Model {
         let share = self.rng.choice([0.1, 0.5, 1.0]).unwrap();
         let Client { taker, held, number, .. } = &mut self.clients[client];
         let (ids, locks): (Vec<_>, Vec<_>) = held.extract_if(.., |_| self.rng.f32() < share).unzip();
-        let settlement = Settlement { id: 0, client: *number, verb: verdict.verb.clone(), edit };
-        let mut settlements: Vec<_> =
-            ids.into_iter().map(|id| Settlement { id, ..settlement.clone() }).collect();
+        let settlement = Settlement { id: 0, sequence: 0, client: *number, verb: verdict.verb.clone(), edit };
+        let mut settlements: Vec<_> = ids
+            .into_iter()
+            .zip(&locks)
+            .map(|(id, lock)| Settlement { id, sequence: lock.sequence, ..settlement.clone() })
+            .collect();
         match &mut self.open {
             Some(open) if self.rng.bool() && open.settlements.len() + locks.len() < MOST_ENLISTED => {
                 assert_eq!(open.work.try_settle(taker, &locks, verdict), locks.len());
@@ -52,13 +57,18 @@ impl Model {
         settlements.into_iter().for_each(|settlement| self.apply(settlement));
     }
 
-    fn apply(&mut self, Settlement { id, client, verb, edit }: Settlement) {
+    fn apply(&mut self, Settlement { id, sequence, client, verb, edit }: Settlement) {
         let expected = self.live.get_mut(&id).unwrap();
         expected.edit = edit.or(expected.edit.take());
         match verb {
             Verb::Complete => {
                 self.live.remove(&id);
                 self.consumed += 1;
+            }
+            Verb::Purge => unreachable!("no consumer purges"),
+            Verb::Defer => {
+                expected.deferred_as = Some(sequence);
+                self.put_back(id, true, false);
             }
             Verb::Restore => expected.is_held = false,
             Verb::Release => self.put_back(id, false, false),
@@ -103,7 +113,7 @@ impl Model {
         });
     }
 
-    fn put_back(&mut self, id: u64, failure: bool, strike: bool) {
+    pub(super) fn put_back(&mut self, id: u64, failure: bool, strike: bool) {
         let expected = self.live.get_mut(&id).unwrap();
         (expected.is_held, expected.is_acquired) = (false, true);
         expected.failures += u32::from(failure);
@@ -113,7 +123,7 @@ impl Model {
         }
     }
 
-    fn bury(&mut self, id: u64, reason: &'static str) {
+    pub(super) fn bury(&mut self, id: u64, reason: &'static str) {
         self.dead.insert(id, (self.live.remove(&id).unwrap(), reason));
     }
 

@@ -20,7 +20,7 @@ impl Model {
 
     fn ready_for(&self, client: &Client) -> impl Iterator<Item = &Letter> {
         (self.live.values())
-            .filter(|it| !it.is_held && !client.skipped.contains(&it.letter.id))
+            .filter(|it| !it.is_held && it.deferred_as.is_none() && !client.skipped.contains(&it.letter.id))
             .filter(|it| client.wants(&it.letter) && self.group_admits(client, it))
             .map(|it| &it.letter)
     }
@@ -42,6 +42,7 @@ impl Model {
     fn check_delivery(&mut self, client: usize, message: &Received) {
         let id = message.id;
         let expected = self.live.get(&id).unwrap_or_else(|| panic!("{id} has left the queue"));
+        assert!(expected.deferred_as.is_none(), "{id} is deferred");
         assert!(!expected.is_held, "{id} is with two consumers");
         assert!(!self.clients[client].skipped.contains(&id), "{id} came back to a consumer that skipped it");
         assert!(self.clients[client].wants(&expected.letter), "{id} does not match the selector");
