@@ -1,13 +1,39 @@
 //! What the node answers over HTTP.
 
+mod azure;
 mod connections;
 mod health;
+mod origin;
 
+use axum::middleware::from_fn_with_state;
 use tokio::net::TcpListener;
 
 pub(crate) use self::health::Readiness;
 
 /// Serves until it is dropped.
 pub(crate) async fn serve(listener: TcpListener, readiness: Readiness) {
-    connections::serve(listener, health::routes(readiness)).await;
+    let routes = health::routes(readiness.clone()).layer(from_fn_with_state(readiness, azure::intercept));
+    connections::serve(listener, routes).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpStream;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn azure_clients_are_told_to_wait_until_recovery_is_done() -> std::io::Result<()> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let address = listener.local_addr()?;
+        tokio::spawn(serve(listener, Readiness::default()));
+        for (path, words) in [("/health", "unhealthy"), ("/orders?api-version=2021-05", "<Code>503</Code>")] {
+            let (mut stream, mut reply) = (TcpStream::connect(address).await?, String::new());
+            stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes()).await?;
+            stream.read_to_string(&mut reply).await?;
+            assert!(reply.starts_with("HTTP/1.1 503") && reply.contains(words), "{reply}");
+        }
+        Ok(())
+    }
 }

@@ -75,7 +75,7 @@ impl Node {
         let shared = Shared::new(router, config.policy);
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
-        readiness.set(true);
+        readiness.set(Some(shared.router.host(DEFAULT_HOST)));
         for (listener, address) in opened {
             listeners.spawn(accept_connections(listener, Arc::clone(&shared)));
             tracing::info!("listening on amqp://{address}");
@@ -94,7 +94,7 @@ impl Node {
             }
             () = stop => AmqpError::new(condition::CONNECTION_FORCED, "the node is shutting down"),
         };
-        self.readiness.set(false);
+        self.readiness.set(None);
         self.shared.close_connections(farewell).await;
         let shared = self.shared;
         off_the_async_threads(move || shared.router.close()).await?;

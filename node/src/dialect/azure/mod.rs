@@ -3,6 +3,7 @@
 mod address;
 mod arguments;
 mod duration;
+pub(crate) mod atom;
 mod errors;
 mod link;
 mod management;
