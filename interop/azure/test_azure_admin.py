@@ -6,7 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from azure.core.exceptions import HttpResponseError, ResourceExistsError, ResourceNotFoundError
+from azure.core.exceptions import (
+    HttpResponseError,
+    ResourceExistsError,
+    ResourceNotFoundError,
+)
 from azure.core.pipeline.transport import RequestsTransport
 from azure.servicebus import ServiceBusMessage
 from azure.servicebus.exceptions import MessagingEntityDisabledError
@@ -57,7 +61,7 @@ def admin(broker):
 
 @pytest.fixture
 def bus(broker):
-    bus = Bus(broker)
+    bus = Bus(broker, config=None)
     with bus.client:
         yield bus
 
@@ -96,13 +100,25 @@ def test_a_queue_has_azures_defaults_until_it_is_deleted(admin):
     admin.create_queue(name)
     queue = admin.get_queue(name.upper())
     assert (queue.max_delivery_count, queue.lock_duration) == (10, timedelta(minutes=1))
-    assert queue.default_message_time_to_live.days == queue.auto_delete_on_idle.days == 10675199
-    assert (queue.status, queue.requires_session, queue.forward_to) == ("Active", False, None)
+    assert (
+        queue.default_message_time_to_live.days
+        == queue.auto_delete_on_idle.days
+        == 10675199
+    )
+    assert (queue.status, queue.requires_session, queue.forward_to) == (
+        "Active",
+        False,
+        None,
+    )
     for create in admin.create_queue, admin.create_topic:
         with pytest.raises(ResourceExistsError):
             create(name.lower())
     admin.delete_queue(name)
-    for missing in admin.get_queue, admin.delete_queue, lambda _: admin.update_queue(queue):
+    for missing in (
+        admin.get_queue,
+        admin.delete_queue,
+        lambda _: admin.update_queue(queue),
+    ):
         with pytest.raises(ResourceNotFoundError):
             missing(name)
 
@@ -130,7 +146,10 @@ def test_a_queues_settings_are_kept_changed_and_cleared(admin):
     queue.forward_to = queue.user_metadata = None
     admin.update_queue(queue, max_delivery_count=4)
     queue = admin.get_queue(name)
-    assert fields(queue, settings) == settings | {"max_delivery_count": 4, "user_metadata": None}
+    assert fields(queue, settings) == settings | {
+        "max_delivery_count": 4,
+        "user_metadata": None,
+    }
     assert queue.forward_to is None
     with pytest.raises(HttpResponseError, match="RequiresSession cannot be changed"):
         admin.update_queue(queue, requires_session=True)
@@ -138,14 +157,22 @@ def test_a_queues_settings_are_kept_changed_and_cleared(admin):
 
 def test_topics_and_subscriptions_are_changed_and_deleted(admin, audit):
     topic, name = audit
-    change = {"default_message_time_to_live": timedelta(hours=1), "user_metadata": "ours"}
+    change = {
+        "default_message_time_to_live": timedelta(hours=1),
+        "user_metadata": "ours",
+    }
     admin.update_topic(admin.get_topic(topic), **change)
     assert fields(admin.get_topic(topic), change) == change
-    change |= {"max_delivery_count": 2, "dead_lettering_on_filter_evaluation_exceptions": False}
+    change |= {
+        "max_delivery_count": 2,
+        "dead_lettering_on_filter_evaluation_exceptions": False,
+    }
     admin.update_subscription(topic, admin.get_subscription(*audit), **change)
     assert fields(admin.get_subscription(*audit), change) == change
 
-    assert admin.create_subscription(topic, "sessions", requires_session=True).requires_session
+    assert admin.create_subscription(
+        topic, "sessions", requires_session=True
+    ).requires_session
     with pytest.raises(ResourceExistsError):
         admin.create_subscription(topic, name)
     admin.delete_subscription(*audit)
@@ -213,8 +240,10 @@ def test_status_and_forwarding_take_effect(admin, bus):
 
 def test_rules_come_back_as_they_were_given(admin, audit):
     [default] = admin.list_rules(*audit)
-    assert (default.name, type(default.filter), default.action) == ("$Default", TrueRuleFilter, None)
-    names = "correlation_id message_id to reply_to label session_id reply_to_session_id content_type"
+    assert (default.name, default.action) == ("$Default", None)
+    assert type(default.filter) is TrueRuleFilter
+    names = "correlation_id message_id to reply_to label content_type"
+    names += " session_id reply_to_session_id"
     given = {name: name.upper() for name in names.split()} | {"properties": VALUES}
     admin.create_rule(*audit, "all", filter=CorrelationRuleFilter(**given))
     assert vars(admin.get_rule(*audit, "ALL").filter) == given
@@ -222,10 +251,15 @@ def test_rules_come_back_as_they_were_given(admin, audit):
     parameters = {f"@{name}": value for name, value in VALUES.items()}
     text = " OR ".join(f"{name} = @{name}" for name in VALUES)
     action = SqlRuleAction("SET seen = @at", {"@at": VALUES["moment"]})
-    admin.create_rule(*audit, "sql", filter=SqlRuleFilter(text, parameters), action=action)
+    admin.create_rule(
+        *audit, "sql", filter=SqlRuleFilter(text, parameters), action=action
+    )
     rule = admin.get_rule(*audit, "sql")
     assert (rule.filter.sql_expression, rule.filter.parameters) == (text, parameters)
-    assert (rule.action.sql_expression, rule.action.parameters) == ("SET seen = @at", action.parameters)
+    assert (rule.action.sql_expression, rule.action.parameters) == (
+        "SET seen = @at",
+        action.parameters,
+    )
 
     with pytest.raises(ResourceExistsError):
         admin.create_rule(*audit, "sql")
@@ -244,7 +278,10 @@ def test_rules_select_and_change_messages(admin, bus, audit):
     large = SqlRuleFilter("n > @least", {"@least": 5})
     action = SqlRuleAction("SET size = @size", {"@size": "large"})
     admin.create_rule(*audit, "large", filter=large, action=action)
-    bus.send(audit[0], *(ServiceBusMessage(str(n), application_properties={"n": n}) for n in (1, 9)))
+    bus.send(
+        audit[0],
+        *(ServiceBusMessage(str(n), application_properties={"n": n}) for n in (1, 9)),
+    )
     messages = bus.peek(audit)
     assert bodies(messages) == ["9"]
     assert messages[0].application_properties[b"size"] == b"large"
@@ -252,7 +289,9 @@ def test_rules_select_and_change_messages(admin, bus, audit):
 
 def test_a_new_subscription_may_bring_its_rule(broker, admin, audit):
     rule = '<Filter i:type="FalseFilter"/><Name>none</Name>'
-    body = entry("Subscription", f"<DefaultRuleDescription>{rule}</DefaultRuleDescription>")
+    body = entry(
+        "Subscription", f"<DefaultRuleDescription>{rule}</DefaultRuleDescription>"
+    )
     assert call(broker, "PUT", f"{audit[0]}/Subscriptions/own", body)[0] == 201
     [rule] = admin.list_rules(audit[0], "own")
     assert (rule.name, type(rule.filter)) == ("none", FalseRuleFilter)
@@ -261,10 +300,11 @@ def test_a_new_subscription_may_bring_its_rule(broker, admin, audit):
 def test_an_update_keeps_what_atom_cannot_express(start_node, tmp_path):
     config = tmp_path / "node.toml"
     config.write_text(
-        '[[queue]]\nname = "short"\nmax_length = 1\n[[queue]]\nname = "both"\n[[topic]]\nname = "both"\n'
+        '[[queue]]\nname = "short"\nmax_length = 1\n'
+        '[[queue]]\nname = "both"\n[[topic]]\nname = "both"\n'
     )
     node = start_node("--config", config)
-    admin, bus = admin_of(node), Bus(node)
+    admin, bus = admin_of(node), Bus(node, config=None)
     admin.update_queue(admin.get_queue("short"), max_delivery_count=2)
     with bus.client:
         bus.send("short", "fits")
@@ -277,7 +317,9 @@ def test_an_update_keeps_what_atom_cannot_express(start_node, tmp_path):
 def test_one_of_many_creations_wins(broker):
     name = unique("race")
     with ThreadPoolExecutor(8) as pool:
-        replies = pool.map(lambda kind: call(broker, "PUT", name, entry(kind)), ["Queue", "Topic"] * 4)
+        replies = pool.map(
+            lambda kind: call(broker, "PUT", name, entry(kind)), ["Queue", "Topic"] * 4
+        )
     assert sorted(status for status, _ in replies) == [201] + [409] * 7
 
 
@@ -288,12 +330,18 @@ BAD_BODIES = {
     "DTD": '<!DOCTYPE entry [<!ENTITY a "b">]>' + entry("Queue"),
     "is unknown": entry("Queue", "<UserMetadata>&a;</UserMetadata>"),
     "more than 16 deep": "<a>" * 20_000,
-    "QueueDescription or TopicDescription": entry("Queue").replace(SERVICE_BUS, "urn:other"),
+    "QueueDescription or TopicDescription": entry("Queue").replace(
+        SERVICE_BUS, "urn:other"
+    ),
     "LockDuration must be": entry("Queue", "<LockDuration>PT0S</LockDuration>"),
-    "MaxDeliveryCount must be": entry("Queue", "<MaxDeliveryCount>0</MaxDeliveryCount>"),
+    "MaxDeliveryCount must be": entry(
+        "Queue", "<MaxDeliveryCount>0</MaxDeliveryCount>"
+    ),
     "RequiresSession must be": entry("Queue", "<RequiresSession>yes</RequiresSession>"),
     "Status must be": entry("Topic", "<Status>Off</Status>"),
-    "not an existing queue": entry("Queue", "<ForwardTo>sb://localhost/nowhere</ForwardTo>"),
+    "not an existing queue": entry(
+        "Queue", "<ForwardTo>sb://localhost/nowhere</ForwardTo>"
+    ),
     "the entity itself": entry("Queue", "<ForwardTo>Refused</ForwardTo>"),
 }
 
@@ -310,11 +358,17 @@ def test_bad_requests_are_refused(broker):
     assert call(broker, "PUT", "$reserved", entry("Queue"))[0] == 400
     assert call(broker, "GET", "%ff")[0] == 400
     assert call(broker, "DELETE", "$Resources/queues")[0] == 405
-    assert call(broker, "GET", "$Resources/queues", query="?api-version=1&$top=0")[0] == 400
+    assert (
+        call(broker, "GET", "$Resources/queues", query="?api-version=1&$top=0")[0]
+        == 400
+    )
 
 
 def test_only_the_nodes_own_pages_may_call(broker):
-    own, rebound = f"{broker.host}:{broker.http_port}", f"site.example:{broker.http_port}"
+    own, rebound = (
+        f"{broker.host}:{broker.http_port}",
+        f"site.example:{broker.http_port}",
+    )
     for origin, host, status in [
         ("http://site.example", own, 403),
         ("null", own, 403),
@@ -323,7 +377,9 @@ def test_only_the_nodes_own_pages_may_call(broker):
         (f"http://{own}", own, 201),
     ]:
         headers = {"Origin": origin, "Host": host}
-        assert call(broker, "PUT", "paged", entry("Queue"), headers)[0] == status, origin
+        assert call(broker, "PUT", "paged", entry("Queue"), headers)[0] == status, (
+            origin
+        )
 
 
 def test_probes_and_entities_share_the_port(broker, admin):

@@ -32,7 +32,8 @@ async fn answer(readiness: &Readiness, request: Request) -> Result<Reply, Failur
     let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| {
         Failure::new(413, format!("the body is incomplete, or has more than {MAX_BODY_BYTES} bytes"))
     })?;
-    let namespace = readiness.namespace().ok_or_else(|| Failure::new(503, "the node is starting or stopping"))?;
+    let namespace =
+        readiness.namespace().ok_or_else(|| Failure::new(503, "the node is starting or stopping"))?;
     let authority = head.headers.get(header::HOST).and_then(|host| host.to_str().ok());
     let reply = namespace.answer(&atom::Request {
         method: head.method.as_str(),

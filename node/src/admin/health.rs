@@ -45,7 +45,9 @@ async fn ready(State(readiness): State<Readiness>) -> (StatusCode, &'static str)
 async fn emulator_health(State(readiness): State<Readiness>) -> impl IntoResponse {
     let (status, body) = match readiness.namespace() {
         Some(_) => (StatusCode::OK, r#"{"status":"healthy","message":"ready"}"#),
-        None => (StatusCode::SERVICE_UNAVAILABLE, r#"{"status":"unhealthy","message":"starting or stopping"}"#),
+        None => {
+            (StatusCode::SERVICE_UNAVAILABLE, r#"{"status":"unhealthy","message":"starting or stopping"}"#)
+        }
     };
     (status, [(header::CONTENT_TYPE, "application/json")], body)
 }

@@ -2,8 +2,8 @@
 
 mod address;
 mod arguments;
-mod duration;
 pub(crate) mod atom;
+mod duration;
 mod errors;
 mod link;
 mod management;

@@ -10,12 +10,17 @@ use crate::dialect::azure::shown_rule_name;
 
 impl Exchange<'_> {
     pub(super) fn put_entity(&self, address: Address<'_>) -> Result<Element, Failure> {
-        let shapes: &[Shape] =
-            if address.subscription.is_some() { &[Shape::Subscription] } else { &[Shape::Queue, Shape::Topic] };
-        let (position, description) = self.description(&shapes.iter().map(|it| it.element()).collect::<Vec<_>>())?;
+        let shapes: &[Shape] = if address.subscription.is_some() {
+            &[Shape::Subscription]
+        } else {
+            &[Shape::Queue, Shape::Topic]
+        };
+        let (position, description) =
+            self.description(&shapes.iter().map(|it| it.element()).collect::<Vec<_>>())?;
         let shape = shapes[position];
         let kind = if shape == Shape::Queue { EntityKind::Queue } else { EntityKind::Topic };
-        let wish = Wish { host: self.host, address: address.or_kind(Some(kind)), shape, description: &description };
+        let wish =
+            Wish { host: self.host, address: address.or_kind(Some(kind)), shape, description: &description };
         let entity = if self.request.is_update {
             let old = self.host.describe(wish.address)?;
             self.host.update(wish.address, wish.settings(Some(&old.settings))?)?
@@ -34,7 +39,10 @@ impl Exchange<'_> {
         // Other clients can make both, and the request does not say which it means.
         let exists = |kind| self.host.describe(Address { kind: Some(kind), ..address }).is_ok();
         if address.kind.is_none() && exists(EntityKind::Queue) && exists(EntityKind::Topic) {
-            return Err(Failure::new(409, format!("'{address}' names both a queue and a topic, so neither is deleted")));
+            return Err(Failure::new(
+                409,
+                format!("'{address}' names both a queue and a topic, so neither is deleted"),
+            ));
         }
         self.host.remove(address)?;
         Ok(())
@@ -43,7 +51,9 @@ impl Exchange<'_> {
     pub(super) fn put_rule(&self, subscription: Address<'_>, name: &str) -> Result<Element, Failure> {
         let (_, description) = self.description(&[rule::DESCRIPTION])?;
         match (self.find_rule(subscription, name), self.request.is_update) {
-            (Ok(old), true) => self.host.set_rule(subscription, rule::read_update(old.rule, &description)?)?,
+            (Ok(old), true) => {
+                self.host.set_rule(subscription, rule::read_update(old.rule, &description)?)?
+            }
             (Err(missing), true) => return Err(missing.into()),
             (Ok(_), false) => return Err(Refusal::Exists(format!("{subscription}/Rules/{name}")).into()),
             (Err(_), false) => self.host.add_rule(subscription, rule::read(name, &description)?)?,
@@ -65,7 +75,9 @@ impl Exchange<'_> {
             .find_map(|it| Some((names.iter().position(|name| *name == it.name)?, it)));
         found.ok_or_else(|| {
             let names = names.join(" or ");
-            Failure::bad(format!("the body must be an ATOM entry that holds a {names} in Service Bus's namespace"))
+            Failure::bad(format!(
+                "the body must be an ATOM entry that holds a {names} in Service Bus's namespace"
+            ))
         })
     }
 }

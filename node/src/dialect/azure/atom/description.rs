@@ -92,7 +92,9 @@ fn field(name: &str, entity: &EntityInfo, authority: &str) -> Option<Element> {
         },
         "DeadLetteringOnMessageExpiration" => settings.dead_letter_expired.to_string(),
         "DeadLetteringOnFilterEvaluationExceptions" => settings.dead_letter_rule_errors.to_string(),
-        "MaxDeliveryCount" => settings.max_deliveries.unwrap_or(u32::MAX).min(UNLIMITED_DELIVERIES).to_string(),
+        "MaxDeliveryCount" => {
+            settings.max_deliveries.unwrap_or(u32::MAX).min(UNLIMITED_DELIVERIES).to_string()
+        }
         "ForwardTo" => url("sb", authority, settings.forward_to.as_ref()?),
         "ForwardDeadLetteredMessagesTo" => url("sb", authority, settings.forward_dead_letters_to.as_ref()?),
         "Status" => {

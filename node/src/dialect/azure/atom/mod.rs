@@ -67,7 +67,8 @@ impl From<Refusal> for Failure {
 
 impl From<Failure> for Reply {
     fn from(Failure { status, detail }: Failure) -> Self {
-        let error = Element::new("Error").with([Element::leaf("Code", status), Element::leaf("Detail", detail)]);
+        let error =
+            Element::new("Error").with([Element::leaf("Code", status), Element::leaf("Detail", detail)]);
         Self { status, content_type: "application/xml; charset=utf-8", body: error.to_string() }
     }
 }
@@ -98,7 +99,8 @@ impl Namespace {
     pub(crate) fn answer(&self, request: &Request<'_>) -> Result<Reply, Failure> {
         let path = percent_decode_str(request.path).decode_utf8();
         let path = path.map_err(|_| Failure::bad("the path is not UTF-8"))?;
-        let exchange = Exchange { host: &self.host, started: self.started, request, path: path.trim_matches('/') };
+        let exchange =
+            Exchange { host: &self.host, started: self.started, request, path: path.trim_matches('/') };
         let target = Target::parse(exchange.path);
         let entity = target.entity().map(|address| address.to_string());
         tracing::debug!(method = request.method, ?entity, "an Azure admin request");
@@ -109,8 +111,12 @@ impl Namespace {
             ("PUT", Target::Entity(address)) => Some(exchange.put_entity(address)?),
             ("PUT", Target::Rule(subscription, name)) => Some(exchange.put_rule(subscription, name)?),
             ("DELETE", Target::Entity(address)) => exchange.delete_entity(address).map(|()| None)?,
-            ("DELETE", Target::Rule(subscription, name)) => exchange.delete_rule(subscription, name).map(|()| None)?,
-            (method, _) => return Err(Failure::new(405, format!("{method:.20} is not allowed on this path"))),
+            ("DELETE", Target::Rule(subscription, name)) => {
+                exchange.delete_rule(subscription, name).map(|()| None)?
+            }
+            (method, _) => {
+                return Err(Failure::new(405, format!("{method:.20} is not allowed on this path")));
+            }
         };
         Ok(Reply {
             status: if request.method == "PUT" && !request.is_update { 201 } else { 200 },

@@ -17,7 +17,9 @@ impl Exchange<'_> {
         match target {
             Target::Namespace => Ok(self.namespace_entry()),
             Target::Entity(address) => Ok(self.entity_entry(&self.host.describe(address)?)),
-            Target::Rule(subscription, name) => self.rule_entry(subscription, &self.find_rule(subscription, name)?),
+            Target::Rule(subscription, name) => {
+                self.rule_entry(subscription, &self.find_rule(subscription, name)?)
+            }
             Target::Entities(kind) => self.feed(|skip, most| Ok(entries(self.host.list(kind, skip, most)))),
             Target::Subscriptions(topic) => {
                 self.feed(|skip, most| Ok(entries(self.host.list_subscriptions(topic, skip, most)?)))
@@ -37,8 +39,10 @@ impl Exchange<'_> {
 
     pub(super) fn entity_entry(&self, entity: &EntityInfo) -> Element {
         let address = Address::parse(&entity.path);
-        let (title, content) =
-            (address.subscription.unwrap_or(address.name), description::write(entity, self.request.authority));
+        let (title, content) = (
+            address.subscription.unwrap_or(address.name),
+            description::write(entity, self.request.authority),
+        );
         self.entry(&entity.path, title, (entity.created, entity.updated), content)
     }
 

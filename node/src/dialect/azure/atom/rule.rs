@@ -19,9 +19,10 @@ pub(super) fn read(name: &str, description: &Element) -> Result<Rule, Failure> {
 pub(super) fn read_update(old: Rule, description: &Element) -> Result<Rule, Failure> {
     let name = shown_rule_name(&old.name);
     let sent = description.child("Filter").filter(|filter| filter.type_name() == Some("SqlFilter"));
-    let is_same_selector = old.filter.as_ref().and_then(|filter| selector_text(filter.spec())).is_some_and(
-        |shown| sent.and_then(|filter| filter.field("SqlExpression")).map(str::trim) == Some(shown.trim()),
-    );
+    let is_same_selector =
+        old.filter.as_ref().and_then(|filter| selector_text(filter.spec())).is_some_and(|shown| {
+            sent.and_then(|filter| filter.field("SqlExpression")).map(str::trim) == Some(shown.trim())
+        });
     let filter = match is_same_selector {
         true => old.filter.clone(),
         false => description.child("Filter").map(read_filter).transpose()?,

@@ -56,13 +56,18 @@ impl Wish<'_> {
                     settings.idle_limit.map_or(self.shape != Shape::Subscription, |old| old.counts_sends);
                 settings.idle_limit = self.duration(name)?.map(|after| IdleLimit { after, counts_sends });
             }
-            "RequiresSession" => settings.requires_group = self.flag(name)?.unwrap_or(settings.requires_group),
+            "RequiresSession" => {
+                settings.requires_group = self.flag(name)?.unwrap_or(settings.requires_group)
+            }
             "DuplicateDetectionHistoryTimeWindow" => {
                 let (window, is_used) = (self.duration(name)?, self.flag("RequiresDuplicateDetection")?);
-                settings.dedupe_window = (is_used == Some(true)).then(|| window.unwrap_or(DEFAULT_DEDUPE_WINDOW));
+                settings.dedupe_window =
+                    (is_used == Some(true)).then(|| window.unwrap_or(DEFAULT_DEDUPE_WINDOW));
                 label = window.filter(|_| is_used != Some(true)).map(|unused| format_duration(Some(unused)));
             }
-            "DeadLetteringOnMessageExpiration" => settings.dead_letter_expired = self.flag(name)?.unwrap_or(false),
+            "DeadLetteringOnMessageExpiration" => {
+                settings.dead_letter_expired = self.flag(name)?.unwrap_or(false)
+            }
             "DeadLetteringOnFilterEvaluationExceptions" => {
                 settings.dead_letter_rule_errors = self.flag(name)?.unwrap_or(true);
             }
@@ -86,7 +91,9 @@ impl Wish<'_> {
             "UserMetadata" => {
                 label = self.description.field(name).map(str::to_owned);
                 if label.as_ref().is_some_and(|text| text.chars().count() > MOST_METADATA_CHARACTERS) {
-                    return Err(Failure::bad(format!("{name} may have {MOST_METADATA_CHARACTERS} characters")));
+                    return Err(Failure::bad(format!(
+                        "{name} may have {MOST_METADATA_CHARACTERS} characters"
+                    )));
                 }
             }
             // Counts and times, which an SDK sends back as it got them.
@@ -99,7 +106,12 @@ impl Wish<'_> {
         Ok(())
     }
 
-    fn read<T>(&self, name: &str, wanted: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Failure> {
+    fn read<T>(
+        &self,
+        name: &str,
+        wanted: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, Failure> {
         let refuse = |text| Failure::bad(format!("{name} must be {wanted}, not '{text:.80}'"));
         self.description.field(name).map(|text| parse(text.trim()).ok_or_else(|| refuse(text))).transpose()
     }
@@ -115,7 +127,8 @@ impl Wish<'_> {
 
     /// `None` if it is missing or unlimited.
     fn duration(&self, name: &str) -> Result<Option<Duration>, Failure> {
-        let parse = |text: &str| parse_duration(text).ok().filter(|it| it.is_none_or(|it| it.as_millis() > 0));
+        let parse =
+            |text: &str| parse_duration(text).ok().filter(|it| it.is_none_or(|it| it.as_millis() > 0));
         self.read(name, "a positive ISO 8601 duration such as PT30S", parse).map(Option::flatten)
     }
 
@@ -140,7 +153,8 @@ impl Wish<'_> {
     /// SDKs send several fields that say nothing, such as an empty `AuthorizationRules`.
     fn warn_of_the_rest(&self) {
         let is_known = |name| name == "DefaultRuleDescription" || self.shape.fields().any(|it| it == name);
-        let says_something = |it: &Element| !it.children.is_empty() || !matches!(it.text.trim(), "" | "false");
+        let says_something =
+            |it: &Element| !it.children.is_empty() || !matches!(it.text.trim(), "" | "false");
         let rest = self.description.children.iter().filter(|it| says_something(it) && !is_known(&it.name));
         let names: Vec<String> = rest.take(8).map(|it| format!("{:.80}", it.name)).collect();
         if !names.is_empty() {

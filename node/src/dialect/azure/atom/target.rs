@@ -67,5 +67,7 @@ pub(super) fn url(scheme: &str, authority: &str, path: &str) -> String {
 /// The value of one parameter of a query. Clients differ in whether they escape the `$` of a name.
 pub(crate) fn parameter<'a>(query: &'a str, name: &str) -> Option<&'a str> {
     let mut pairs = query.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-    pairs.find(|(key, _)| percent_decode_str(key).decode_utf8_lossy().eq_ignore_ascii_case(name)).map(|it| it.1)
+    pairs
+        .find(|(key, _)| percent_decode_str(key).decode_utf8_lossy().eq_ignore_ascii_case(name))
+        .map(|it| it.1)
 }

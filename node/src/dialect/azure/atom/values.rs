@@ -40,12 +40,14 @@ pub(super) fn parse_boolean(text: &str) -> Option<bool> {
 fn parse_time_span(text: &str) -> Option<Value> {
     let (sign, length) = text.strip_prefix('-').map_or((1, text), |length| (-1, length));
     let ticks = parse_duration(length).ok()?.and_then(|it| i64::try_from(it.as_nanos() / 100).ok());
-    let (descriptor, value) = (Value::Symbol(TIME_SPAN.to_owned()), Value::Long(sign * ticks.unwrap_or(i64::MAX)));
+    let (descriptor, value) =
+        (Value::Symbol(TIME_SPAN.to_owned()), Value::Long(sign * ticks.unwrap_or(i64::MAX)));
     Some(Value::Described(Box::new(Described { descriptor, value })))
 }
 
 fn format_time_span(ticks: i64) -> String {
-    let (seconds, rest) = (ticks.unsigned_abs() / TICKS_IN_A_SECOND, ticks.unsigned_abs() % TICKS_IN_A_SECOND);
+    let (seconds, rest) =
+        (ticks.unsigned_abs() / TICKS_IN_A_SECOND, ticks.unsigned_abs() % TICKS_IN_A_SECOND);
     let length = format_duration(Some(Duration::from_secs(seconds) + Duration::from_nanos(rest * 100)));
     if ticks < 0 { format!("-{length}") } else { length }
 }
@@ -54,7 +56,8 @@ pub(super) fn read_pairs(parent: &Element, name: &str) -> Result<Vec<(String, Li
     let pairs = parent.child(name).into_iter().flat_map(|list| &list.children);
     pairs
         .map(|pair| {
-            let key = pair.field("Key").ok_or_else(|| Failure::bad(format!("an item of {name} has no Key")))?;
+            let key =
+                pair.field("Key").ok_or_else(|| Failure::bad(format!("an item of {name} has no Key")))?;
             let value = pair.child("Value").map_or(Ok(Value::Null), |value| read_value(key, value))?;
             Ok((key.to_owned(), Literal(value)))
         })
@@ -79,14 +82,15 @@ fn read_value(key: &str, element: &Element) -> Result<Value, Failure> {
             )));
         }
     };
-    value.ok_or_else(|| Failure::bad(format!("'{key:.80}' is '{text:.80}', which is not a valid {type_name}")))
+    value
+        .ok_or_else(|| Failure::bad(format!("'{key:.80}' is '{text:.80}', which is not a valid {type_name}")))
 }
 
 /// Nothing if there are none: JS throws on an empty list.
 pub(super) fn write_pairs(name: &str, pairs: &[(String, Literal)]) -> Option<Element> {
-    let items = pairs
-        .iter()
-        .map(|(key, Literal(value))| Element::new(PAIR).with([Element::leaf("Key", key), write_value(value)]));
+    let items = pairs.iter().map(|(key, Literal(value))| {
+        Element::new(PAIR).with([Element::leaf("Key", key), write_value(value)])
+    });
     (!pairs.is_empty()).then(|| Element::new(name).with(items))
 }
 

@@ -98,12 +98,14 @@ impl Element {
                 Event::Eof => return root.ok_or_else(|| "it has no complete root element".to_owned()),
                 Event::Text(text) => text.xml10_content(),
                 Event::CData(text) => text.xml10_content(),
-                Event::GeneralRef(name) => match name.resolve_char_ref().map_err(|cause| cause.to_string())? {
-                    Some(character) => character.to_string().into(),
-                    None => resolve_predefined_entity(&name)
-                        .ok_or_else(|| format!("the entity '&{:.40};' is unknown", &*name))?
-                        .into(),
-                },
+                Event::GeneralRef(name) => {
+                    match name.resolve_char_ref().map_err(|cause| cause.to_string())? {
+                        Some(character) => character.to_string().into(),
+                        None => resolve_predefined_entity(&name)
+                            .ok_or_else(|| format!("the entity '&{:.40};' is unknown", &*name))?
+                            .into(),
+                    }
+                }
                 Event::Empty(_) | Event::Comment(_) | Event::Decl(_) | Event::PI(_) => continue,
             };
             if let Some(element) = open.last_mut() {
@@ -137,7 +139,8 @@ impl Element {
 
 /// XML 1.0 has no way to write most control characters, and one would spoil a whole feed.
 fn escaped(text: &str) -> String {
-    let is_forbidden = |it| matches!(it, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
+    let is_forbidden =
+        |it| matches!(it, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
     escape(text).replace(is_forbidden, "\u{fffd}")
 }
 
