@@ -57,8 +57,8 @@ test-js: test-binary setup-js
 test-go: test-binary setup-go
 	cd interop/go && $(TEST_ENV) go test -count=1 ./... $(ARGS)
 
-test-java: test-binary setup-java
-	$(TEST_ENV) $(MAVEN) test $(ARGS)
+test-java: test-binary setup-java setup-python
+	$(TEST_ENV) PROTON_PYTHON="$(VENV)/python" $(MAVEN) test $(ARGS)
 
 # Linters
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
@@ -12,14 +12,20 @@ export class Node {
   /** The node picks it, so a restart changes it. */
   port;
   #folder;
+  #flags = [];
   #process;
   #exited;
 
-  /** Starts a node that ends with the test `t`. */
-  static async start(t) {
+  /** Starts a node that ends with the test `t`. `azureConfig` is the content of its `--azure-config` file. */
+  static async start(t, { azureConfig } = {}) {
     assert.ok(process.env.AMQP10_BIN, "set AMQP10_BIN to the node's binary");
     const node = new Node();
     node.#folder = await mkdtemp(join(tmpdir(), "amqp10-"));
+    if (azureConfig) {
+      const file = join(node.#folder, "Config.json");
+      await writeFile(file, JSON.stringify(azureConfig));
+      node.#flags = ["--azure-config", file];
+    }
     t.after(async () => {
       await node.#kill();
       await rm(node.#folder, { recursive: true });
@@ -34,7 +40,8 @@ export class Node {
   }
 
   async #serve() {
-    const flags = ["--data-dir", this.#folder, "--listen", `${this.host}:0`, "--http", "off"];
+    const data = join(this.#folder, "data");
+    const flags = ["--data-dir", data, "--listen", `${this.host}:0`, "--http", "off", ...this.#flags];
     this.#process = spawn(process.env.AMQP10_BIN, ["serve", ...flags], { stdio: ["ignore", "ignore", "pipe"] });
     this.#exited = once(this.#process, "close");
     this.port = await new Promise((resolve, reject) => {

@@ -20,12 +20,13 @@ type Node struct {
 	URL     string
 	t       *testing.T
 	folder  string
+	flags   []string
 	process *exec.Cmd
 }
 
-// Start starts a node that ends with the test.
-func Start(t *testing.T) *Node {
-	node := &Node{t: t, folder: t.TempDir()}
+// Start starts a node that ends with the test. The flags are added to those of `amqp10 serve`.
+func Start(t *testing.T, flags ...string) *Node {
+	node := &Node{t: t, folder: t.TempDir(), flags: flags}
 	t.Cleanup(func() {
 		node.kill()
 		if t.Failed() {
@@ -51,6 +52,7 @@ func (n *Node) serve() {
 
 	data := filepath.Join(n.folder, "data")
 	process := exec.Command(binary, "serve", "--data-dir", data, "--listen", "127.0.0.1:0", "--http", "off")
+	process.Args = append(process.Args, n.flags...)
 	process.Stdout, process.Stderr = log, log
 	require.NoError(n.t, process.Start())
 	n.process = process
