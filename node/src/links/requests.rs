@@ -18,6 +18,8 @@ use crate::protocol::{LinkId, NewDelivery, error};
 
 /// The requests that may wait for their replies, on one connection.
 const MOST_WAITING: usize = 4096;
+/// And their size. No request counts as more than a sixteenth of it, since a reply is not as large as that.
+const MOST_WAITING_BYTES: usize = 4 << 20;
 /// A reply waits with its request's id, so that is bounded too.
 const MOST_HEAD_BYTES: u32 = 4096;
 
@@ -27,7 +29,7 @@ pub(super) struct Answering {
     /// What a request's `reply-to` may call it: its name, and its target's address.
     names: [Option<String>; 2],
     is_presettled: bool,
-    waiting: VecDeque<(Replying, Option<TransactionId>)>,
+    waiting: VecDeque<(Replying, Option<TransactionId>, usize)>,
     /// The reply that is being sent, and how much of it has gone if it has been started.
     sending: Option<(Vec<u8>, Option<usize>)>,
     sent: u32,
@@ -38,6 +40,7 @@ pub(super) struct Answering {
 #[derive(Default)]
 pub(super) struct Requests {
     waiting: usize,
+    waiting_bytes: usize,
     /// The links that may be able to go on. Each is here at most once.
     pub(super) called: Vec<LinkId>,
     /// Those that wait for room in the output, or for a session window.
@@ -53,6 +56,7 @@ impl Requests {
 
     pub(super) fn forget(&mut self, answering: &Answering) {
         self.waiting -= answering.waiting.len();
+        self.waiting_bytes -= answering.waiting.iter().map(|(.., size)| size).sum::<usize>();
     }
 
     pub(super) fn has_work(&self, wire: &Wire) -> bool {
@@ -123,6 +127,13 @@ impl Links {
             );
             return Err(error(ResourceLimitExceeded, why));
         }
+        let size = request.as_bytes().len().min(MOST_WAITING_BYTES / 16);
+        if self.requests.waiting_bytes + size > MOST_WAITING_BYTES {
+            return Err(error(
+                ResourceLimitExceeded,
+                format!("{MOST_WAITING_BYTES} bytes of requests may wait for replies"),
+            ));
+        }
         let request =
             Message::decode(request.as_bytes()).map_err(|cause| error(DecodeError, cause.to_string()))?;
         let link = self.reply_link(service, arrival.link, request.properties.reply_to.as_ref());
@@ -147,7 +158,8 @@ impl Links {
         };
         let replying = service.start(request, context);
         if let Some(Link { job: Job::Answering(answering), .. }) = self.table.get(link) {
-            answering.waiting.push_back((replying, arrival.transaction));
+            answering.waiting.push_back((replying, arrival.transaction, size));
+            self.requests.waiting_bytes += size;
             self.requests.waiting += 1;
             self.requests.call(link);
         }
@@ -190,7 +202,7 @@ impl Links {
         let Some(Link { job: Job::Answering(answering), doorbell, .. }) = self.table.get(id) else { return };
         let waker = Waker::from(Arc::clone(doorbell));
         while answering.send(id, &mut self.wire) {
-            let Some((replying, transaction)) = answering.waiting.front_mut() else {
+            let Some((replying, transaction, size)) = answering.waiting.front_mut() else {
                 return self.wire.connection.finish_drain(id);
             };
             let Poll::Ready(reply) = replying.as_mut().poll(&mut task::Context::from_waker(&waker)) else {
@@ -201,6 +213,7 @@ impl Links {
             {
                 enlist(&mut open.work);
             }
+            self.requests.waiting_bytes -= *size;
             answering.waiting.pop_front();
             self.requests.waiting -= 1;
             self.wire.fence(reply.ticket);

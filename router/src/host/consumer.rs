@@ -215,6 +215,12 @@ impl Consumer {
         self.source().with_queue(|queue, _| queue.claimed_until(self.id)).flatten().ok_or(Refusal::GroupLost)
     }
 
+    /// Returns a function that makes leased locks of its queue its own, so that they last as long as its claim.
+    pub fn adopter(&self) -> impl FnOnce(&[Lock]) + Send + use<> {
+        let (source, id) = (self.source().clone(), self.id);
+        move |locks| _ = source.with_queue(|queue, _| queue.adopt(locks, id))
+    }
+
     /// Gives its claim a new lease.
     pub fn renew_claim(&self) -> Result<Timestamp, Refusal> {
         self.source()

@@ -94,11 +94,13 @@ impl IdChecks {
     }
 }
 
+type Sightings = HashMap<(EntityId, u128), Timestamp>;
+
 /// The ids of the latest batches.
 #[derive(Debug, Default)]
 pub(super) struct RecentIds {
     /// The newer first, each with the last batch that it has ids of.
-    sets: [(HashMap<(EntityId, u128), Timestamp>, u64); 2],
+    sets: [(Sightings, u64); 2],
     /// Ids of this batch and earlier ones may be on disk alone.
     dropped: u64,
 }

@@ -1,6 +1,6 @@
 //! Putting together a message that arrives in parts. A large one goes to disk as it comes.
 
-use amqp10_codec::{BodyCheck, DecodeError, DecodeErrorKind, MessageView};
+use amqp10_codec::{BodyCheck, DecodeError, DecodeErrorKind, MessageView, ValueRef, descriptor};
 
 use crate::host::Upload;
 use crate::{Charge, Host, Refusal};
@@ -11,6 +11,9 @@ const INLINE_BYTES: usize = 256 << 10;
 const PIECE_BYTES: usize = 1 << 20;
 /// While the node is short of memory for unfinished messages, pieces are this small.
 const SMALL_PIECE_BYTES: usize = 16 << 10;
+
+/// The end of a message that is searched for delivery annotations.
+const TAIL_BYTES: usize = 256;
 
 /// A whole, valid message, ready for a [`Publication`](crate::Publication).
 #[derive(Debug)]
@@ -25,13 +28,26 @@ impl<'a> Assembled<'a> {
         if bytes.is_empty() {
             return Err(Refusal::Malformed("it has no sections".to_owned()));
         }
-        Ok(Self { view: MessageView::parse(bytes).map_err(malformed)?, upload: None })
+        let view = MessageView::parse(bytes).or_else(|error| {
+            without_late_annotations(bytes).and_then(|bytes| MessageView::parse(bytes).ok()).ok_or(error)
+        });
+        Ok(Self { view: view.map_err(malformed)?, upload: None })
     }
 
     /// The message. That of a large one ends before its body.
     pub fn view(&self) -> &MessageView<'a> {
         &self.view
     }
+}
+
+/// Azure's Python SDK puts delivery annotations last, when it sends a received message again. They are not
+/// stored anyway. A body could end in the same bytes, so this is only for what is invalid as it stands.
+fn without_late_annotations(bytes: &[u8]) -> Option<&[u8]> {
+    let is_section = |at: &usize| {
+        bytes[*at..].starts_with(&[0, 0x53, descriptor::DELIVERY_ANNOTATIONS as u8])
+            && ValueRef::decode(&bytes[*at..]).is_ok()
+    };
+    (bytes.len().saturating_sub(TAIL_BYTES)..bytes.len()).rev().find(is_section).map(|at| &bytes[..at])
 }
 
 fn malformed(error: DecodeError) -> Refusal {
@@ -86,7 +102,7 @@ impl Assembly {
         if self.whole_limit.is_none()
             && self.buffer.len() >= if is_short { SMALL_PIECE_BYTES } else { PIECE_BYTES }
         {
-            self.spill()?;
+            self.spill(false)?;
             self.recount();
         }
         let intake = &self.host.services().intake;
@@ -104,7 +120,7 @@ impl Assembly {
         self.charge.set(self.buffer.capacity() + self.large.as_ref().map_or(0, |large| large.head.len()));
     }
 
-    fn spill(&mut self) -> Result<(), Refusal> {
+    fn spill(&mut self, is_last: bool) -> Result<(), Refusal> {
         let large = match &mut self.large {
             Some(large) => large,
             None => {
@@ -126,7 +142,18 @@ impl Assembly {
                 })
             }
         };
-        let piece = std::mem::take(&mut self.buffer);
+        let tail = self.buffer.split_off(if is_last {
+            self.buffer.len()
+        } else {
+            self.buffer.len().saturating_sub(TAIL_BYTES)
+        });
+        let mut piece = std::mem::replace(&mut self.buffer, tail);
+        if let Some(length) = without_late_annotations(&piece).filter(|_| is_last).map(<[u8]>::len)
+            && let mut trial = large.check.clone()
+            && trial.feed(&piece).and_then(|()| trial.finish()).is_err()
+        {
+            piece.truncate(length);
+        }
         large.check.feed(&piece).map_err(malformed)?;
         if let Some(upload) = large.upload.as_mut().filter(|_| !piece.is_empty()) {
             upload.add(piece);
@@ -151,7 +178,7 @@ impl Assembly {
     /// The message, once its last part has been fed.
     pub fn finish(&mut self) -> Result<Assembled<'_>, Refusal> {
         if self.whole_limit.is_none() && (self.large.is_some() || self.buffer.len() > INLINE_BYTES) {
-            self.spill()?;
+            self.spill(true)?;
         }
         let Some(large) = &mut self.large else { return Assembled::parse(&self.buffer) };
         large.check.finish().map_err(malformed)?;

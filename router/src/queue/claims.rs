@@ -9,7 +9,7 @@ use super::groups::UNGROUPED;
 use super::ledger::Places;
 use super::line::GroupHold;
 use super::segment::State;
-use super::{ConsumerId, Death, Departure, Effects, Queue, STEPS_PER_HOLD};
+use super::{ConsumerId, Death, Departure, Effects, Lock, Queue, STEPS_PER_HOLD};
 use crate::Timestamp;
 use crate::store::chunk::group_hash;
 use crate::store::load::Index;
@@ -97,6 +97,25 @@ impl Queue {
         *until = now + self.settings.lease();
         self.claim_lapses.insert((*until, consumer));
         Some(*until)
+    }
+
+    pub(crate) fn adopt(&mut self, locks: &[Lock], claimant: ConsumerId) {
+        let Some(reader) = self.line.readers.get_mut(&claimant).filter(|it| it.claimed_group().is_some())
+        else {
+            return;
+        };
+        for lock in locks {
+            let Some(slot) = self.segments.locked_by(*lock).filter(|slot| slot.holder == ConsumerId::NOBODY)
+            else {
+                continue;
+            };
+            slot.holder = claimant;
+            reader.hold(lock.sequence);
+            if let Some(segment) = self.segments.holding(lock.sequence) {
+                let index = segment.index(lock.sequence);
+                segment.leases.get_mut(index).map(Option::take);
+            }
+        }
     }
 
     pub(super) fn release_claim(&mut self, consumer: ConsumerId, effects: &mut Effects) {

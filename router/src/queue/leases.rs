@@ -46,7 +46,19 @@ impl Queue {
             let mut next = None;
             for ((sequence, slot), until) in segment.span().zip(&segment.slots).zip(&segment.leases) {
                 let lock = Lock { sequence, serial: slot.serial };
-                match until.filter(|_| slot.state == State::Locked && !lock.is_enlisted()) {
+                // One that waits its turn in a consumer's prefetch is timed from the consumer's last settlement.
+                let holder = self
+                    .line
+                    .readers
+                    .get(&slot.holder)
+                    .filter(|it| it.locking == Locking::Linked && it.progress.0 < sequence);
+                let turn = holder
+                    .zip(self.settings.lock_timeout)
+                    .map(|(holder, timeout)| holder.progress.1 + timeout);
+                match until
+                    .map(|until| until.max(turn.unwrap_or_default()))
+                    .filter(|_| slot.state == State::Locked && !lock.is_enlisted())
+                {
                     Some(until) if until <= effects.now => {
                         lapsed.push(lock);
                         holders.push(slot.holder);
@@ -65,7 +77,7 @@ impl Queue {
         for id in holders {
             let reader = self.line.readers.get_mut(&id).filter(|reader| reader.locking == Locking::Linked);
             if let Some((reader, timeout)) = reader.zip(self.settings.lock_timeout) {
-                reader.stuck_until = effects.now + timeout;
+                (reader.stuck_until, reader.progress) = (effects.now + timeout, Default::default());
                 self.groups.leave(id);
             }
         }

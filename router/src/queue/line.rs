@@ -75,6 +75,8 @@ pub(super) struct Reader {
     pub(super) claim: Option<GroupHold>,
     /// It has left behind a message that no claim kept it from.
     pub(super) has_passed_over: bool,
+    /// The message that it settled last, and when.
+    pub(super) progress: (u64, Timestamp),
     /// It let a lock run out. Others go first until then, or until it settles something.
     pub(super) stuck_until: Timestamp,
     waiting: Waiting,
@@ -192,6 +194,7 @@ impl Line {
             waker,
             locking,
             claim: None,
+            progress: Default::default(),
             has_passed_over: false,
             stuck_until: Timestamp::default(),
             waiting: Waiting::No,

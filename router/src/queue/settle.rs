@@ -190,6 +190,7 @@ impl Queue {
         if let Some(reader) = line.readers.get_mut(&slot.holder) {
             reader.let_go(sequence, &mut effects.wakers);
             reader.stuck_until = Timestamp::default();
+            reader.progress = (sequence, effects.now);
             if matches!(verdict.verb, Verb::Skip { .. }) {
                 reader.skip(sequence);
                 self.groups.exempt(

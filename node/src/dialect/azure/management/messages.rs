@@ -141,6 +141,8 @@ impl Call<'_, '_> {
 
     pub(super) fn receive_deferred(self) -> Result<Answering, AmqpError> {
         let (session, sequences) = (self.held_session()?, self.sequences()?);
+        let adopter =
+            session.as_ref().map(|_| self.claimant()).transpose()?.map(|claimant| claimant.adopter());
         let is_locked = self.arguments.count("receiver-settle-mode")? != Some(0);
         let (entity, origin, host) = (self.entity, self.origin, self.context.host.clone());
         Ok(Box::pin(async move {
@@ -154,6 +156,7 @@ impl Call<'_, '_> {
                     sequence: foreign.lock().sequence,
                 }));
             }
+            adopter.into_iter().for_each(|adopt| adopt(&locks_of(&messages)));
             let mut received = Vec::new();
             for message in &messages {
                 let bytes = ("message", encode(&host, origin, message, is_locked, true).await);
@@ -196,8 +199,10 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn cancel_scheduled(self) -> Result<Answering, AmqpError> {
-        let (sequences, is_in_transaction, entity) =
+        let (mut sequences, is_in_transaction, entity) =
             (self.sequences()?, self.context.transaction.is_some(), self.entity);
+        // Zero is what scheduling answers for a duplicate, which was never stored.
+        sequences.retain(|sequence| *sequence != 0);
         Ok(Box::pin(async move {
             let locks = locks_of(&entity.lock_aside(&sequences, Standing::Scheduled).await.map_err(refused)?);
             if !is_in_transaction {

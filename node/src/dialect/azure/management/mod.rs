@@ -108,7 +108,16 @@ fn start(path: &str, request: &Message, context: Context<'_>) -> Result<Answerin
         "set-session-state" => call.set_session_state()?,
         "add-rule" => rules::add(host, &call.entity, arguments)?,
         "remove-rule" => rules::remove(host, &call.entity, arguments)?,
-        "enumerate-rules" => rules::enumerate(host, &call.entity, arguments)?,
+        // Its reply may be far larger than the request, so it is not built until it can be sent.
+        "enumerate-rules" => {
+            let page = map([
+                ("skip", Value::from(arguments.count("skip")?.map(|it| it as u64))),
+                ("top", Value::from(arguments.count("top")?.map(|it| it as u64))),
+            ]);
+            let host = host.clone();
+            let entity = call.entity;
+            return Ok(Box::pin(async move { rules::enumerate(&host, &entity, Arguments(&page)) }));
+        }
         _ => {
             let operation: String = operation.chars().take(100).collect();
             return Err(AmqpError::new(
