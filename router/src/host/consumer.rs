@@ -173,7 +173,14 @@ impl Consumer {
         let (source, written) = (self.source(), verdict.edits.size() * locks.len());
         source.host.operate(|state| {
             state.open.add_bytes(written);
-            let lost = state.with_queue(source.id(), |queue, effects| queue.settle(locks, verdict, effects));
+            let lost = state.with_queue(source.id(), |queue, effects| {
+                let mut lost = queue.settle(locks, verdict, effects);
+                lost.retain(|at| {
+                    verdict.verb != Verb::Complete
+                        || !queue.complete_late(locks[*at].sequence, self.id, effects)
+                });
+                lost
+            });
             lost.unwrap_or_else(|| (0..locks.len()).collect())
         })
     }

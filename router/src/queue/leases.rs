@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::line::{Locking, Reader};
 use super::segment::State;
-use super::{Effects, Lock, Queue, Verb};
+use super::{ConsumerId, Effects, Lock, Queue, Verb};
 use crate::Timestamp;
 use crate::time::earliest;
 
@@ -34,6 +34,39 @@ impl Queue {
             }
         }
         Some(until)
+    }
+
+    /// A consumer has done the work after its lock ran out. That counts, unless another has had the message since.
+    pub(crate) fn complete_late(
+        &mut self,
+        sequence: u64,
+        consumer: ConsumerId,
+        effects: &mut Effects,
+    ) -> bool {
+        let is_linked = self
+            .line
+            .readers
+            .get(&consumer)
+            .is_some_and(|it| it.locking == Locking::Linked && it.claim.is_none());
+        let Some(segment) =
+            self.segments.holding(sequence).filter(|_| is_linked && self.settings.lock_timeout.is_some())
+        else {
+            return false;
+        };
+        let slot = *segment.slot(sequence);
+        match slot.state {
+            _ if slot.holder != consumer => false,
+            State::Locked => self
+                .settle(&[Lock { sequence, serial: slot.serial }], &Verb::Complete.into(), effects)
+                .is_empty(),
+            State::Ready => {
+                self.groups.stop_waiting_for(segment, sequence);
+                self.ledger.counts.consumed += 1;
+                self.ledger.shift(segment, sequence, State::Settled);
+                true
+            }
+            State::Parked | State::Deferred | State::Settled => false,
+        }
     }
 
     /// Counts a failed delivery for each lock that has run out.

@@ -71,13 +71,28 @@ fn stuck_consumer_loses_its_messages_and_its_group_to_another() {
     rig.declare(QUEUE, QueueSettings { lock_timeout: Some(HOUR), ..QueueSettings::default() });
     rig.await_counts(QUEUE, |counts| counts.locked == 0);
     assert!(stuck.drain().is_empty());
+    let taken_over = other.receive(3);
+    assert_eq!(ids(&taken_over), [0, 1, 2]);
     assert_eq!(stuck.try_settle(&locks(&held), &Verb::Complete.into()), 0);
-    assert_eq!(ids(&other.consume(3)), [0, 1, 2]);
+    other.settle(&taken_over, Verb::Complete);
 
     rig.fill(3..4);
     assert!(stuck.drain().is_empty());
     drop(other);
     assert_eq!(ids(&stuck.consume(1)), [3], "with no rival it need not stand back");
+}
+
+#[test]
+fn late_acceptance_counts_while_no_other_consumer_has_had_the_message() {
+    let rig = Rig::with_queue(QueueSettings { lock_timeout: Some(millis(100)), ..QueueSettings::default() });
+    rig.fill(0..2);
+    let mut slow = rig.consumer(QUEUE);
+    let held = slow.receive(2);
+    rig.declare(QUEUE, QueueSettings { lock_timeout: Some(HOUR), ..QueueSettings::default() });
+    rig.await_counts(QUEUE, |counts| counts.locked == 0);
+    assert_eq!(ids(&slow.receive(1)), [0]);
+    assert_eq!(slow.try_settle(&locks(&held), &Verb::Complete.into()), 2);
+    rig.await_counts(QUEUE, |counts| (counts.messages, counts.consumed) == (0, 2));
 }
 
 #[test]
