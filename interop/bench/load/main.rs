@@ -2,9 +2,11 @@
 //!
 //! It prints one line of JSON, and fails if a message is refused, lost, repeated, reordered or
 //! damaged, or comes before its time. `--address` and `--pid`, the broker's, are required.
-//! `--only send` and `--only receive` run one side; the other flags are the fields of `Plan`.
+//! `--only send` and `--only receive` run one side, and `--only sessions` accepts sessions instead;
+//! the other flags are the fields of `Plan`.
 
 mod delay;
+mod sessions;
 mod wire;
 
 use delay::Delay;
@@ -34,6 +36,8 @@ struct Plan {
     transient: bool,
     /// `--not-before` and `--scatter`.
     delay: Option<Delay>,
+    /// The messages are dealt in turn to this many sessions, if any.
+    sessions: u32,
     epoch: Instant,
 }
 
@@ -46,6 +50,9 @@ fn template(plan: &Plan) -> (Vec<u8>, usize) {
     }
     message.extend(b"\x00\x53\x73\xc0\x0a\x01\x80\0\0\0\0\0\0\0\0");
     let id_at = message.len() - 8;
+    if plan.sessions > 0 {
+        sessions::add_group_id(&mut message, id_at);
+    }
     message.extend(b"\x00\x53\x74\xc1\x1c\x04\xa1\x06tenant\xa1\x02eu\xa1\x04kind\xa1\x07created");
     message.extend(b"\x00\x53\x75\xb0");
     message.extend((plan.size as u32).to_be_bytes());
@@ -91,6 +98,9 @@ fn produce(plan: &Plan, link: &mut Link, producer: u32) {
             }
             let id = ((producer as u64) << 32 | sent as u64).to_be_bytes();
             message[id_at..id_at + 8].copy_from_slice(&id);
+            if plan.sessions > 0 {
+                sessions::stamp(&mut message[id_at..], sent % plan.sessions);
+            }
             if let Some(delay) = &plan.delay {
                 delay.stamp(&mut message[HEADER..], sent);
             }
@@ -202,9 +212,13 @@ fn main() {
             not_before: time.parse().expect("--not-before"),
             scatter: number("--scatter", 0).into(),
         }),
+        sessions: number("--sessions", 0),
         epoch: Instant::now(),
     };
     let only = flags.get("--only").copied();
+    if only == Some("sessions") {
+        return sessions::measure(plan);
+    }
     let pid = flags.get("--pid").expect("--pid");
     let queues = if plan.address.contains("{}") { plan.producers } else { 1 };
     let senders = if only == Some("receive") { 0 } else { plan.producers };

@@ -30,6 +30,8 @@ pub(crate) enum Field<'a> {
     Symbol(&'a str),
     Binary(&'a [u8]),
     Described(u8, &'a [Field<'a>]),
+    /// A map of one entry.
+    Entry(&'a [Field<'a>; 2]),
 }
 use Field::*;
 
@@ -51,15 +53,19 @@ pub(crate) fn put(out: &mut Vec<u8>, field: Field) {
             out.extend(n.to_be_bytes());
         }
         Described(code, []) => out.extend([0, 0x53, code, 0x45]),
-        Described(code, fields) => {
-            out.extend([0, 0x53, code, 0xd0, 0, 0, 0, 0]);
-            let start = out.len();
-            out.extend((fields.len() as u32).to_be_bytes());
-            fields.iter().for_each(|field| put(out, *field));
-            let size = (out.len() - start) as u32;
-            out[start - 4..start].copy_from_slice(&size.to_be_bytes());
-        }
+        Described(code, fields) => put_compound(out, &[0, 0x53, code, 0xd0], fields),
+        Entry(pair) => put_compound(out, &[0xd1], pair),
     }
+}
+
+fn put_compound(out: &mut Vec<u8>, constructor: &[u8], fields: &[Field]) {
+    out.extend(constructor);
+    out.extend([0; 4]);
+    let start = out.len();
+    out.extend((fields.len() as u32).to_be_bytes());
+    fields.iter().for_each(|field| put(out, *field));
+    let size = (out.len() - start) as u32;
+    out[start - 4..start].copy_from_slice(&size.to_be_bytes());
 }
 
 pub(crate) fn be32(bytes: &[u8]) -> u32 {
@@ -143,6 +149,12 @@ pub(crate) struct Link {
 
 impl Link {
     pub(crate) fn attach(port: u16, name: &str, address: &str, receiver: bool, settled: bool) -> Self {
+        let mut link = Self::connect(port, name);
+        link.attach_to(name, &[Text(address)], receiver, settled);
+        link
+    }
+
+    pub(crate) fn connect(port: u16, name: &str) -> Self {
         let socket = TcpStream::connect(("127.0.0.1", port)).expect("connect");
         socket.set_nodelay(true).expect("socket option");
         socket.set_read_timeout(Some(SILENCE_LIMIT)).expect("socket option");
@@ -165,18 +177,23 @@ impl Link {
         link.push(OPEN, &[Text(name), Null, Uint(MAX_FRAME)], &[]);
         link.wait_for(OPEN);
         link.push(BEGIN, &[Null, Uint(0), Uint(WINDOW), Uint(WINDOW)], &[]);
-        let (theirs, ours) = ([Text(address)], [Text(name)]);
-        let (source, target) = if receiver { (&theirs, &ours) } else { (&ours, &theirs) };
+        link.wait_for(BEGIN);
+        link
+    }
+
+    /// `terminus` has the fields of the broker's end.
+    pub(crate) fn attach_to(&mut self, name: &str, terminus: &[Field], receiver: bool, settled: bool) {
+        let ours: &[Field] = &[Text(name)];
+        let (source, target) = if receiver { (terminus, ours) } else { (ours, terminus) };
         let (source, target) = (Described(0x28, source), Described(0x29, target));
         let count = if receiver { Null } else { Uint(0) };
         let (role, mode) = (Bool(receiver), Ubyte(settled as u8));
-        link.push(
+        self.push(
             ATTACH,
             &[Text(name), Uint(0), role, mode, Ubyte(0), source, target, Null, Null, count],
             &[],
         );
-        link.wait_for(ATTACH);
-        link
+        self.wait_for(ATTACH);
     }
 
     fn wait_for(&mut self, code: u8) {

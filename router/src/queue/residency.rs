@@ -133,13 +133,15 @@ impl Queue {
                 }
                 continue;
             }
+            // A group's load names chunks that other groups have brought in already.
+            let counted = self.segments.0.get(&key).map_or(0, Segment::memory);
             let segment = match self.segments.0.entry(key) {
                 Entry::Occupied(resident) => resident.into_mut(),
                 Entry::Vacant(place) => place.insert(Segment::restore(&stored, &self.settings, &self.cache)?),
             };
             segment.chunk.get_or_insert(stored.chunk);
             segment.used = self.tick;
-            self.cached += segment.memory();
+            self.cached += segment.memory() - counted;
             match segment.alarm {
                 _ if is_review => self.review(key, effects),
                 Some(alarm) if alarm <= effects.now => self.review(key, effects),
