@@ -87,7 +87,7 @@ impl Model {
         let own = self.ready.iter().filter(|(id, other)| *other == group && !skipped.contains(id));
         let owed: Vec<u64> = own.map(|(id, _)| *id).take(self.rng.usize(1..30)).collect();
         if owed.is_empty() {
-            return assert!(taker.grant(want(5)).is_empty());
+            assert!(taker.grant(want(5)).is_empty());
         } else if held.len() < 200 {
             let received = taker.receive(owed.len());
             assert_eq!(ids(&received), owed);
