@@ -26,7 +26,7 @@ pub use error::{Refusal, StoreError};
 pub use filter::{Action, ActionSpec, Correlation, Filter, FilterError, FilterSpec, Literal};
 pub use host::{
     Attachment, BodyReader, Claim, Consumer, Destination, EntityInfo, Host, Peek, Piece, Pressure, Reading,
-    Receipt, Retired, RuleInfo, Ticket, Transaction,
+    Receipt, Retired, RuleInfo, Start, Ticket, Transaction,
 };
 pub use message::{
     Assembled, Assembly, Delay, Delivery, Edited, Edits, Envelope, Publication, Stamp, Standing, dead_letter,
@@ -36,6 +36,6 @@ pub use router::{Options, Router};
 pub use signal::Listener;
 pub use time::Timestamp;
 pub use topology::{
-    Address, EntityKind, IdleLimit, Lifetime, Overflow, Publisher, QueueSettings, RetryDelay, Rule, Sender,
-    Sharing,
+    Address, EntityKind, IdleLimit, Lifetime, Log, Overflow, Publisher, QueueSettings, RetryDelay, Rule,
+    Sender, Sharing,
 };

@@ -57,6 +57,7 @@ pub(crate) struct Services {
     pub(crate) relief: Beacon,
     pub(crate) journal: Bell,
     pub(crate) clock: Bell,
+    pub(crate) compactor: Bell,
     pub(crate) reads: mpsc::Sender<Read>,
     pub(crate) forwards: mpsc::Sender<Forward>,
     /// The threads own it, so that it is released when they end.
@@ -124,6 +125,7 @@ impl Router {
             relief: Beacon::default(),
             journal: Bell::default(),
             clock: Bell::default(),
+            compactor: Bell::default(),
             reads,
             forwards,
             store: Arc::downgrade(&store),
@@ -141,6 +143,7 @@ impl Router {
         router.spawn("journal", &store, move |work| work.run_journal(graveyard))?;
         router.spawn("reader", &store, move |work| work.run_reader(&requests))?;
         router.spawn("forwarder", &store, move |work| work.run_forwarder(&to_forward))?;
+        router.spawn("compactor", &store, |work| work.run_compactor())?;
         router.spawn("clock", &store, |work| work.run_clock())?;
         Ok(router)
     }
@@ -211,6 +214,7 @@ impl Router {
     /// Commits what is left and releases the directory. It blocks. Later changes are not stored.
     pub fn close(&self) -> Result<(), StoreError> {
         self.services.clock.stop();
+        self.services.compactor.stop();
         self.services.journal.stop();
         let _ = self.services.reads.send(Read::Stop);
         let _ = self.services.forwards.send(None);

@@ -1,8 +1,12 @@
-//! The router's threads: the journal, which writes; the reader; the forwarder; and the clock.
+//! The router's threads: the journal, which writes; the reader; the forwarder; the compactor; and the clock.
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
+use std::task::{Context, Wake, Waker};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use crate::router::{Hosts, Services};
@@ -17,6 +21,8 @@ use crate::{Host, StoreError};
 const CLOCK_PERIOD: Duration = Duration::from_secs(1);
 /// The forwarder waits this long at a time for the journal to catch up.
 const FORWARDER_PAUSE: Duration = Duration::from_millis(1);
+/// The compactor, while it waits for the disk, looks this often whether the router is closing.
+const STOP_CHECK: Duration = Duration::from_millis(50);
 /// The journal also looks at the free space each time that it has written this much.
 const BYTES_PER_DISK_CHECK: usize = 8 << 20;
 
@@ -32,6 +38,14 @@ pub(crate) enum Read {
 
 /// An entity that has messages to forward, or none to stop the forwarder. Each is waiting at most once.
 pub(crate) type Forward = Option<(Host, EntityId)>;
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
 
 pub(crate) struct Work {
     pub(crate) store: Arc<Store>,
@@ -100,9 +114,29 @@ impl Work {
     pub(crate) fn run_forwarder(&self, requests: &mpsc::Receiver<Forward>) -> Result<(), StoreError> {
         while let Ok(Some((host, id))) = requests.recv() {
             while self.services.backlog.is_spent() && !self.services.journal.is_stopped() {
-                std::thread::sleep(FORWARDER_PAUSE);
+                thread::sleep(FORWARDER_PAUSE);
             }
             host.forward(id);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn run_compactor(&self) -> Result<(), StoreError> {
+        let waker = Waker::from(Arc::new(Unpark(thread::current())));
+        let mut rounds = HashMap::new();
+        self.services.compactor.ring_at(Instant::now());
+        while self.services.compactor.wait() {
+            let earlier = std::mem::take(&mut rounds);
+            for host in self.hosts() {
+                let mut work = pin!(host.compact_streams(&mut rounds, &earlier));
+                while work.as_mut().poll(&mut Context::from_waker(&waker)).is_pending() {
+                    if self.services.journal.is_stopped() {
+                        return Ok(());
+                    }
+                    thread::park_timeout(STOP_CHECK);
+                }
+            }
+            self.services.compactor.ring_at(Instant::now() + CLOCK_PERIOD);
         }
         Ok(())
     }

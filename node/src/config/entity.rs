@@ -52,6 +52,7 @@ pub(super) fn subject(kind: EntityKind, name: &str, subscription: Option<&str>) 
     match (kind, subscription) {
         (_, Some(subscription)) => format!("subscription {subscription:?} of topic {name:?}"),
         (EntityKind::Queue, None) => format!("queue {name:?}"),
+        (EntityKind::Stream, None) => format!("stream {name:?}"),
         (EntityKind::Topic, None) => format!("topic {name:?}"),
     }
 }

@@ -11,7 +11,8 @@ use super::{Dialect, azure};
 use crate::protocol::error;
 use crate::shared::Policy;
 
-const SCHEMES: [(&str, EntityKind); 2] = [("queue://", EntityKind::Queue), ("topic://", EntityKind::Topic)];
+const SCHEMES: [(&str, EntityKind); 3] =
+    [("queue://", EntityKind::Queue), ("stream://", EntityKind::Stream), ("topic://", EntityKind::Topic)];
 
 pub(crate) enum Node<'a> {
     Named(Named<'a>),

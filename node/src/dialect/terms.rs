@@ -1,8 +1,8 @@
 //! How a consumer is sent its messages, what its outcomes mean, and what happens when it gives none.
 
-use amqp10_codec::{AmqpError, DeliveryState, Fields, Source};
+use amqp10_codec::{AmqpError, DeliveryState, Fields, Source, ValueRef};
 use amqp10_router::{
-    Consumer, Death, DeathReason, Delivery, Departure, Edits, Lock, Timestamp, Verb, Verdict,
+    Consumer, Death, DeathReason, Delivery, Departure, Edits, Lock, Stamp, Timestamp, Verb, Verdict,
 };
 
 use super::{Client, Dialect, azure};
@@ -56,7 +56,15 @@ impl Terms {
     /// time, it gives the same bytes.
     pub(crate) fn encode<'a>(&self, delivery: &'a Delivery, now: Timestamp, head: &mut Vec<u8>) -> &'a [u8] {
         match self.dialect {
-            Dialect::Standard => delivery.encode(now, head),
+            Dialect::Standard => {
+                let Some(offset) = stream_offset(delivery) else { return delivery.encode(now, head) };
+                let message = delivery.message();
+                message.encode(
+                    &delivery.header(&message, now),
+                    &Stamp { annotations: &[offset], ..Stamp::default() },
+                    head,
+                )
+            }
             Dialect::Azure => self.origin.encode(delivery, !self.is_presettled, now, head),
         }
     }
@@ -128,6 +136,11 @@ impl Terms {
             Some(true) | None => Departure::Release,
         }
     }
+}
+
+/// The annotation that each delivery from a stream has.
+pub(super) fn stream_offset(delivery: &Delivery) -> Option<(&'static str, ValueRef<'static>)> {
+    Some(("x-stream-offset", ValueRef::Long(delivery.offset()?.cast_signed())))
 }
 
 fn returned(has_failed: bool) -> DeliveryState {

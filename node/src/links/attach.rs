@@ -7,7 +7,7 @@ use std::time::Instant;
 use amqp10_codec::{
     AmqpError, Attach, AttachTarget, DistributionMode, ReceiverSettleMode, Role, SenderSettleMode,
 };
-use amqp10_router::{Attachment, EntityKind, Lifetime, Locking, Reading, Refusal};
+use amqp10_router::{Attachment, EntityKind, Lifetime, Locking, Reading, Refusal, Start};
 use fe2o3_amqp_types::definitions::AmqpError::{NotAllowed, NotImplemented};
 
 use super::claiming::Claiming;
@@ -177,19 +177,33 @@ impl Links {
         waker: &Waker,
     ) -> Result<(Attachment, Reading, Tenure), AmqpError> {
         let source = attach.source.get_or_insert_default();
-        let selection = Selection::read(source)?;
-        let attachment = self.attach_node(self.dialect.source(source)?, waker)?;
+        let (selection, refusal) = (Selection::read(source)?, self.refusal());
+        let node = self.dialect.source(source)?;
+        let member = match &node {
+            Node::Named(named) => {
+                self.wire.host.join_group(named.address(), selection.start.unwrap_or(Start::First), waker)
+            }
+            Node::Temporary(..) | Node::AlwaysEmpty(_) => None,
+        };
+        let attachment =
+            member.map_or_else(|| self.attach_node(node, waker), |member| member.map_err(refusal))?;
+        attachment.pending().into_iter().for_each(|ticket| self.wire.fence(ticket));
+        let is_topic = attachment.destination().kind() == Some(EntityKind::Topic);
+        Selection::withdraw_unused(source, is_topic, attachment.destination().settings().log.is_some());
         if source.dynamic {
             source.address = Some(attachment.destination().name().to_owned());
         }
-        if attachment.destination().kind() != Some(EntityKind::Topic) || self.dialect == Dialect::Azure {
-            Selection::withdraw_no_local(source);
+        if !is_topic || self.dialect == Dialect::Azure {
             let locking = match self.dialect {
                 _ if source.distribution_mode == Some(DistributionMode::Copy) => Locking::None,
                 Dialect::Standard => Locking::Linked,
                 Dialect::Azure => Locking::Leased,
             };
-            return Ok((attachment, Reading { filter: selection.filter, locking }, Tenure::Visitor));
+            return Ok((
+                attachment,
+                Reading { filter: selection.filter, locking, start: selection.start },
+                Tenure::Visitor,
+            ));
         }
         let claim = jms::claim(&attach.name, source, selection, &self.publisher);
         let is_durable = claim.is_durable;

@@ -16,6 +16,9 @@ use crate::protocol::{Ending, LinkId};
 /// The most messages in one take, which bounds how long it holds the host's lock.
 const MOST_PER_TAKE: u32 = 1024;
 
+/// A browser or a stream's reader locks nothing. Beyond this many, its unsettled deliveries are forgotten.
+const MOST_UNSETTLED_LOOKS: usize = 65_536;
+
 /// Each unfinished delivery keeps memory. With this many on a connection, it starts no others.
 const MOST_UNFINISHED: usize = 16;
 
@@ -27,6 +30,8 @@ pub(super) struct Consuming {
     unfinished: Option<Box<Unfinished>>,
     /// It has stolen a link that has yet to give back its messages, which should come first.
     pub(super) awaits_predecessor: bool,
+    /// The deliveries to a browser whose outcomes are awaited.
+    pub(super) unsettled_looks: usize,
     has_delivered: bool,
     has_passed_over: bool,
     is_called: bool,
@@ -139,7 +144,7 @@ impl Links {
         let Job::Consuming(consuming) = &mut link.job else { return };
         consuming.is_called = false;
         let Consuming { terms, max_message_size, .. } = *consuming;
-        let mut sending = Sending { link: id, terms, max_message_size, now: self.now, head };
+        let mut sending = Sending { link: id, terms, max_message_size, forgets: false, now: self.now, head };
         let waker = || Waker::from(Arc::clone(&link.doorbell));
         let was_unfinished = consuming.unfinished.is_some();
         let wait = if consuming.awaits_predecessor {
@@ -173,6 +178,7 @@ impl Consuming {
             max_message_size: max_size.filter(|size| *size > 0).unwrap_or(u64::MAX),
             unfinished: None,
             awaits_predecessor: false,
+            unsettled_looks: 0,
             has_delivered: false,
             has_passed_over: false,
             is_called: false,
@@ -255,6 +261,10 @@ impl Consuming {
         }
         self.has_delivered = !self.consumer.is_browsing();
         wire.reserve();
+        if self.consumer.is_browsing() && !self.terms.is_presettled {
+            sending.forgets = self.unsettled_looks >= MOST_UNSETTLED_LOOKS;
+            self.unsettled_looks += if sending.forgets { 0 } else { taken.len() };
+        }
         let (mut done, mut too_large) = (0, Vec::new());
         while let Some(delivery) = taken.get(done).filter(|_| self.unfinished.is_none()) {
             match sending.start(delivery, wire) {

@@ -51,6 +51,8 @@ pub(super) struct Sending<'a> {
     pub(super) link: LinkId,
     pub(super) terms: Terms,
     pub(super) max_message_size: u64,
+    /// Nothing is kept of a delivery, although it is sent unsettled.
+    pub(super) forgets: bool,
     pub(super) now: Timestamp,
     pub(super) head: &'a mut Vec<u8>,
 }
@@ -72,8 +74,12 @@ impl Sending<'_> {
 
         let length = if inline <= SLACK { inline } else { inline.min(wire.room() + SLACK) };
         let parts = window(self.head, rest, 0, length);
-        match wire.connection.start_delivery(self.link, &new, &parts, length == inline && external.is_none())
-        {
+        let sent =
+            wire.connection.start_delivery(self.link, &new, &parts, length == inline && external.is_none());
+        sent.filter(|_| self.forgets)
+            .into_iter()
+            .for_each(|sent| wire.connection.forget_outgoing(self.link, sent.id));
+        match sent {
             None => Start::Blocked,
             Some(sent) if sent.is_complete => Start::Done,
             Some(sent) => Start::Begun(Box::new(Unfinished {

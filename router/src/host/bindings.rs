@@ -52,6 +52,24 @@ impl Host {
         self.change_rule(subscription, name, Change::Remove)
     }
 
+    /// Has a topic feed a queue or a stream. It takes the place of a binding between the two whose rule has
+    /// the same name.
+    pub fn bind(&self, topic: Address, destination: Address, rule: Rule) -> Result<(), Refusal> {
+        self.resolve(destination, None)?.check_publishable()?;
+        self.operate(|state| {
+            let (source, destination) = (state.find(topic, None)?, state.find(destination, None)?);
+            let is_same = |it: &Binding| {
+                (it.source, it.destination, &it.rule.name) == (source, destination, &rule.name)
+            };
+            match state.entities[&destination].bindings.iter().find(|(_, it)| is_same(it)) {
+                Some((_, old)) if old.rule == rule => {}
+                Some((id, old)) => state.store_binding(*id, Binding { rule, ..Binding::clone(old) }),
+                None => state.bind(source, destination, rule),
+            }
+            Ok(())
+        })
+    }
+
     fn change_rule(&self, subscription: Address, name: &str, change: Change) -> Result<(), Refusal> {
         if name.len() > 1024 || name.chars().any(char::is_control) {
             return Err(Refusal::BadName {

@@ -1,5 +1,6 @@
 //! Creating, changing, listing and deleting entities by name, as an administrator does.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Host;
@@ -22,7 +23,11 @@ pub struct EntityInfo {
     pub counts: Counts,
     /// How many messages its dead-letter queue has.
     pub dead_letters: u64,
-    /// How many subscriptions it has.
+    /// For a stream: the offsets that its messages lie between.
+    pub offsets: Option<Range<u64>>,
+    /// For a stream's group: how many messages it has yet to settle.
+    pub lag: Option<u64>,
+    /// How many subscriptions or groups it has.
     pub subscriptions: usize,
     /// How many consumers it has.
     pub consumers: usize,
@@ -107,7 +112,7 @@ impl Host {
         })
     }
 
-    /// A page of a topic's subscriptions, by name.
+    /// A page of a topic's subscriptions, or of a stream's groups, by name.
     pub fn list_subscriptions(
         &self,
         topic: Address,
@@ -115,7 +120,8 @@ impl Host {
         most: usize,
     ) -> Result<Vec<EntityInfo>, Refusal> {
         self.operate(|state| {
-            let topic = state.find(Address { kind: Some(EntityKind::Topic), ..topic }, None)?;
+            let topic =
+                state.find(Address { kind: topic.kind.or(Some(EntityKind::Topic)), ..topic }, None)?;
             Ok(state.entities[&topic]
                 .subscriptions
                 .ids()
@@ -150,6 +156,10 @@ impl State {
             counts: entity.queue.counts(),
             dead_letters: dead_letters.map_or(0, |it| it.queue.counts().messages),
             subscriptions: entity.subscriptions.ids().count(),
+            offsets: Some(entity.queue.retained())
+                .filter(|_| definition.role == Role::Stream)
+                .map(|it| it.start - 1..it.end - 1),
+            lag: self.lag(id),
             consumers,
             created: definition.created,
             updated: definition.updated,

@@ -3,7 +3,7 @@
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::{Attachment, Destination};
+use super::{Attachment, Destination, Start};
 use crate::queue::{ConsumerId, Cursor, Effects, Queue, Sieve};
 use crate::topology::{EntityId, shortened};
 use crate::{
@@ -22,6 +22,8 @@ pub struct Reading {
     pub filter: Option<Filter>,
     /// How its locks work.
     pub locking: Locking,
+    /// Where it starts in a stream, which it only ever browses. With none, at the next message to come.
+    pub start: Option<Start>,
 }
 
 /// One link's place among a queue's consumers. Dropping it releases what it holds.
@@ -64,13 +66,16 @@ impl Attachment {
                 source.name()
             )));
         }
+        let place = match reading.start.unwrap_or(Start::Next) {
+            _ if source.kind() != Some(EntityKind::Stream) => None,
+            Start::First => Some(Queue::read_from(None)),
+            start => Some(Queue::read_from(Some(source.locate(start)?))),
+        };
         let joined = source.with_queue(|queue, _| {
-            let method = if reading.locking == Locking::None {
-                Method::Browsing(queue.browse())
-            } else {
-                Method::Locking(Sieve::default())
-            };
-            (queue.join(waker.clone(), reading.locking), method)
+            match place.or_else(|| (reading.locking == Locking::None).then(|| queue.browse())) {
+                Some(cursor) => (queue.join(waker.clone(), Locking::None), Method::Browsing(cursor)),
+                None => (queue.join(waker.clone(), reading.locking), Method::Locking(Sieve::default())),
+            }
         });
         let (id, method) = joined.ok_or_else(|| Refusal::Deleted(source.name().to_owned()))?;
         Ok(Consumer {
@@ -145,7 +150,7 @@ impl Consumer {
                 let most = if filter.is_some() { want.messages.max(LEAST_SHOWN) } else { want.messages };
                 let mut shown = Vec::new();
                 let look = |queue: &mut Queue, effects: &mut Effects| {
-                    queue.look(id, cursor, most.max(1), &mut shown, effects.now)
+                    queue.look(id, cursor, most.max(1), &mut shown, effects)
                 };
                 let supply = source.with_queue(look).unwrap_or(Some(Supply::Empty));
                 for (index, message) in shown.into_iter().enumerate() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -15,6 +16,8 @@ use crate::store::keys::Kind;
 use crate::topology::{Binding, BindingId, Definition, EntityId, Names, Role, TEMPORARY_PREFIX};
 use crate::{Address, EntityKind, Lifetime, QueueSettings, Refusal, Rule, StoreError, Timestamp};
 
+const WARNING_PERIOD: Duration = Duration::from_secs(1);
+
 #[derive(Debug)]
 pub(super) struct Entity {
     pub(super) identity: Arc<Identity>,
@@ -22,7 +25,10 @@ pub(super) struct Entity {
     /// A topic's holds its scheduled messages.
     pub(super) queue: Queue,
     pub(super) dead_letters: Option<EntityId>,
+    /// A topic's subscriptions, or a stream's groups.
     pub(super) subscriptions: Names,
+    /// When it last warned of a gap.
+    last_warning: Timestamp,
     /// Those that it is either end of.
     pub(super) bindings: BTreeMap<BindingId, Arc<Binding>>,
     /// Its attachments, to be woken if it is deleted.
@@ -46,6 +52,20 @@ impl Entity {
         let limit = self.definition.settings.idle_limit.filter(|_| self.queue.consumers() == 0)?;
         let last_send = if limit.counts_sends { self.identity.last_send() } else { Timestamp::default() };
         Some(self.last_use.max(last_send) + limit.after)
+    }
+
+    /// A reader that stays behind misses something all the time, so this warns only now and then.
+    pub(super) fn note_missed(&mut self, missed: u64, now: Timestamp) {
+        if now.since(self.last_warning) >= WARNING_PERIOD {
+            self.last_warning = now;
+            let (name, in_all) = (&*self.definition.name, self.queue.counts().missed);
+            tracing::warn!(
+                name,
+                missed,
+                in_all,
+                "a reader fell behind retention, and goes on from the oldest message"
+            );
+        }
     }
 
     pub(super) fn forwards(&self) -> bool {
@@ -99,8 +119,20 @@ impl State {
         create: Option<&QueueSettings>,
     ) -> Result<EntityId, Refusal> {
         let create = create.filter(|_| !address.name.starts_with(TEMPORARY_PREFIX));
-        let mut kinds = EntityKind::ALL.into_iter().filter(|kind| address.kind.is_none_or(|it| it == *kind));
+        let mut kinds = EntityKind::ALL.into_iter().filter(|kind| address.admits(*kind));
         let found = kinds.find_map(|kind| self.names[kind as usize].get(address.name, address.ignores_case));
+        let stream = address.group().and_then(|(stream, group)| {
+            Some((self.names[EntityKind::Stream as usize].get(stream, address.ignores_case)?, group))
+        });
+        let found = match stream {
+            Some((stream, group)) if found.is_none() => Some(
+                self.entities[&stream]
+                    .subscriptions
+                    .get(group, address.ignores_case)
+                    .ok_or_else(|| address.not_found())?,
+            ),
+            _ => found,
+        };
         let is_whole = |id: &EntityId| {
             address
                 .subscription
@@ -158,8 +190,7 @@ impl State {
         settings: QueueSettings,
     ) -> EntityId {
         let id = self.services.new_id();
-        let max_priority = if settings.requires_group { 0 } else { settings.max_priority };
-        let (host, settings) = (self.name.clone(), Arc::new(QueueSettings { max_priority, ..settings }));
+        let (host, settings) = (self.name.clone(), Arc::new(role.fit(settings)));
         let (created, updated, id_generations) = (self.effects.now, self.effects.now, Default::default());
         self.insert(
             id,
@@ -178,8 +209,10 @@ impl State {
         id
     }
 
-    pub(super) fn configure(&mut self, id: EntityId, mut settings: QueueSettings) {
+    pub(super) fn configure(&mut self, id: EntityId, settings: QueueSettings) {
         let Some(entity) = self.entities.get_mut(&id) else { return };
+        let mut settings = entity.definition.role.fit(settings);
+        let groups: Vec<_> = entity.subscriptions.ids().filter(|_| settings.log.is_some()).collect();
         entity.last_use = self.effects.now;
         let (old, name) = (&entity.definition.settings, &*entity.definition.name);
         if std::mem::replace(&mut settings.requires_group, old.requires_group) != old.requires_group {
@@ -204,6 +237,7 @@ impl State {
                 (definition.settings, definition.updated) = (Arc::clone(&settings), now)
             });
             dead_letters.into_iter().for_each(|child| self.configure(child, settings.for_dead_letters()));
+            groups.into_iter().for_each(|group| self.configure(group, settings.for_group()));
             self.with_queue(id, |queue, effects| queue.configure(settings, effects));
         }
     }
@@ -253,6 +287,7 @@ impl State {
             queue: Queue::new(id, Arc::clone(&definition.settings), &self.services.cache),
             definition,
             dead_letters: None,
+            last_warning: Timestamp::default(),
             subscriptions: Names::default(),
             bindings: BTreeMap::new(),
             links: FxHashMap::default(),
@@ -273,6 +308,9 @@ impl State {
         match &definition.role {
             Role::DeadLetters { parent } => {
                 _ = self.entities.entry(*parent).and_modify(|it| it.dead_letters = id)
+            }
+            Role::Group { parent, name } => {
+                _ = self.entities.entry(*parent).and_modify(|stream| stream.subscriptions.set(name, id))
             }
             Role::Subscription { parent, name, claim } => {
                 self.entities.entry(*parent).and_modify(|topic| topic.subscriptions.set(name, id));

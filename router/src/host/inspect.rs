@@ -3,13 +3,14 @@
 //! A look at the disk first waits for what has been done so far to get there.
 
 use std::future::poll_fn;
+use std::ops::Range;
 use std::task::Poll;
 
 use super::{Destination, Ticket};
-use crate::queue::Lookup;
+use crate::queue::{Effects, Lookup, Queue};
 use crate::store::chunk::group_hash;
 use crate::store::load::{Index, Load};
-use crate::{Delivery, Lock, Refusal, Standing, Timestamp, Verb, Verdict};
+use crate::{Delivery, EntityKind, Lock, Refusal, Standing, Timestamp, Verb, Verdict};
 
 /// One read lists this many groups, so that a long list does not hold up other reads.
 const GROUPS_PER_READ: usize = 1024;
@@ -93,6 +94,12 @@ impl Destination {
     /// Removes up to `most` of the waiting messages that `is_meant` picks, oldest first, from those that are
     /// there now. Locked, deferred and scheduled ones stay. Returns how many went.
     pub async fn purge(&self, most: u64, is_meant: impl Fn(&Delivery) -> bool) -> Result<u64, Refusal> {
+        if self.kind() == Some(EntityKind::Stream) {
+            return Err(Refusal::NotAllowed(format!(
+                "'{}' is a stream: only its retention removes messages",
+                self.name()
+            )));
+        }
         let end = self.with_queue(|queue, _| queue.next_sequence()).ok_or_else(|| self.deleted())?;
         let (mut from, mut purged) = (0, 0);
         while purged < most {
@@ -114,12 +121,27 @@ impl Destination {
     }
 
     async fn lock_one(&self, sequence: u64, standing: Standing) -> Option<Delivery> {
-        let lookup = Lookup::new(sequence);
+        self.with_resident(sequence..sequence + 1, |queue, effects| {
+            queue.lock_aside(sequence, standing, effects.now)
+        })
+        .await?
+    }
+
+    /// Runs an operation while the chunk with the first message of `span` is in memory, unless there is none.
+    /// If that has to be read, others of `span` come with it.
+    pub(super) async fn with_resident<T>(
+        &self,
+        span: Range<u64>,
+        mut operation: impl FnMut(&mut Queue, &mut Effects) -> T,
+    ) -> Option<T> {
+        let lookup = Lookup::new(span.start);
         poll_fn(|context| {
-            let lock = self.with_queue(|queue, effects| {
-                queue.lock_aside(&lookup, standing, context.waker(), effects.now)
+            let polled = self.with_queue(|queue, effects| {
+                queue
+                    .poll_resident(&lookup, span.end, context.waker())
+                    .map(|exists| exists.then(|| operation(queue, effects)))
             });
-            lock.unwrap_or(Poll::Ready(None))
+            polled.unwrap_or(Poll::Ready(None))
         })
         .await
     }

@@ -8,6 +8,7 @@ mod bindings;
 mod body;
 mod catalogue;
 mod commit;
+mod compaction;
 mod consumer;
 mod duplicates;
 mod entities;
@@ -17,6 +18,7 @@ mod inspect;
 mod publish;
 mod reads;
 mod state;
+mod streams;
 mod subscriptions;
 mod transaction;
 
@@ -39,6 +41,7 @@ pub(crate) use self::identity::Identity;
 pub use self::inspect::Peek;
 pub use self::publish::Receipt;
 use self::state::State;
+pub use self::streams::Start;
 pub use self::subscriptions::Claim;
 pub use self::transaction::{Retired, Transaction};
 use crate::router::Services;
@@ -94,6 +97,7 @@ impl Host {
         let mut state = self.0.state.lock();
         state.effects.now = now;
         let result = operation(&mut state);
+        state.feed_groups();
         let errands = state.errands();
         drop(state);
 

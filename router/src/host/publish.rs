@@ -145,6 +145,11 @@ impl State {
             target.picks.add(pick as u32);
         }
         *parcels = packer.finish().into_iter().map(Parcel::from).collect();
+        for parcel in
+            parcels.iter().filter(|it| target.definition.settings.log.is_some() && it.chunk.blob().is_none())
+        {
+            parcel.chunk.share_as(self.services.new_id());
+        }
     }
 
     pub(super) fn is_durable(&self, id: EntityId) -> bool {

@@ -17,7 +17,7 @@ use crate::store::batch::Batch;
 use crate::store::chunk::{Chunk, Packer, Record};
 use crate::store::load::Load;
 use crate::time::earliest;
-use crate::topology::{EntityId, Names};
+use crate::topology::{EntityId, Names, Role};
 use crate::{Charge, EntityKind, Timestamp};
 
 /// The changes that the next commit will hold.
@@ -77,6 +77,8 @@ pub(super) struct State {
     pub(super) timers: BTreeSet<(Timestamp, EntityId)>,
     /// The queues that have something in the cache, in the order in which eviction visits them.
     pub(super) cached: VecDeque<EntityId>,
+    /// Streams, each with a group that may need something from it, before the lock is released.
+    pub(super) groups_to_feed: Vec<(EntityId, EntityId)>,
     pub(super) next_tick: Option<Timestamp>,
     loads: Vec<(EntityId, Load)>,
     forwards: Vec<EntityId>,
@@ -96,6 +98,7 @@ impl State {
             open: OpenBatch::new(1, services),
             timers: BTreeSet::new(),
             cached: VecDeque::new(),
+            groups_to_feed: Vec::new(),
             next_tick: None,
             loads: Vec::new(),
             forwards: Vec::new(),
@@ -121,6 +124,16 @@ impl State {
         if entity.queue.is_cached() && entity.cache_visit.is_none() {
             entity.cache_visit = Some(0);
             self.cached.push_back(id);
+        }
+        match entity.definition.role {
+            Role::Stream if entity.queue.take_news() => {
+                self.groups_to_feed.extend(entity.subscriptions.ids().map(|group| (id, group)))
+            }
+            Role::Group { parent, .. } => self.groups_to_feed.push((parent, id)),
+            _ => {}
+        }
+        if self.effects.missed > 0 {
+            entity.note_missed(std::mem::take(&mut self.effects.missed), self.effects.now);
         }
         self.loads.extend(entity.queue.next_load().map(|load| (id, load)));
         if entity.forwards()

@@ -44,6 +44,7 @@ pub struct Delivery {
     pub(crate) expires: Option<Timestamp>,
     pub(crate) locked_until: Option<Timestamp>,
     pub(crate) standing: Standing,
+    pub(crate) offset: Option<u64>,
     /// In this queue.
     pub(crate) failures: u32,
     pub(crate) acquired: bool,
@@ -59,6 +60,11 @@ impl Delivery {
     /// When its lock runs out, if that is timed.
     pub fn locked_until(&self) -> Option<Timestamp> {
         self.locked_until
+    }
+
+    /// Its place in its stream, from 0, if it comes from one.
+    pub fn offset(&self) -> Option<u64> {
+        self.offset
     }
 
     /// Where it stands.

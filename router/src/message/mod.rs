@@ -15,6 +15,6 @@ pub use self::delivery::{Delivery, Standing};
 pub use self::edited::{Edited, Stamp};
 pub use self::edits::Edits;
 pub use self::envelope::{Delay, Envelope};
-pub(crate) use self::parcel::Parcel;
+pub(crate) use self::parcel::{Parcel, Picks};
 pub use self::publication::Publication;
 pub(crate) use self::publication::{Sealed, Target};

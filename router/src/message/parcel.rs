@@ -74,16 +74,19 @@ impl Parcel {
 }
 
 /// The parcels of each queue, given which of all the chunks' records it wants, and the memory they take.
+///
+/// A stream, which is flagged, gets whole chunks, since its numbers have no gaps. They are always stored as
+/// blobs, for its groups to refer to.
 pub(crate) fn divide(
     chunks: Vec<Arc<Chunk>>,
-    wanted: &[&Picks],
+    wanted: &[(&Picks, bool)],
     services: &Services,
 ) -> (Vec<Vec<Parcel>>, usize) {
     let (mut parcels, mut memory, mut first) = (vec![Vec::new(); wanted.len()], 0, 0);
     for chunk in chunks {
         let span = first..first + chunk.len() as u32;
         first = span.end;
-        if let [only] = wanted
+        if let [(only, false)] = wanted
             && only.within(&span).is_all_of(&chunk)
         {
             memory += chunk.memory();
@@ -91,7 +94,7 @@ pub(crate) fn divide(
             continue;
         }
         let mut alike: HashMap<Picks, Vec<usize>> = HashMap::new();
-        for (queue, picks) in wanted.iter().map(|picks| picks.within(&span)).enumerate() {
+        for (queue, picks) in wanted.iter().map(|(picks, _)| picks.within(&span)).enumerate() {
             if picks.runs() > 0 {
                 alike.entry(picks).or_default().push(queue);
             }
@@ -101,30 +104,31 @@ pub(crate) fn divide(
             alike.into_iter().map(|(picks, queues)| (bytes(&picks), picks, queues)).collect();
         parts.sort_unstable_by_key(|(bytes, ..)| *bytes);
 
-        let (mut allowance, mut sharers) = (MOST_COPIES * chunk.bytes().len(), 0);
+        let (mut allowance, mut sharers, mut is_in_stream) = (MOST_COPIES * chunk.bytes().len(), 0, false);
         for (bytes, picks, queues) in parts {
-            let parcel = if !picks.is_all_of(&chunk) && bytes <= allowance {
-                allowance -= bytes;
+            let has_stream = queues.iter().any(|queue| wanted[*queue].1);
+            let parcel = if !picks.is_all_of(&chunk) && (bytes <= allowance || has_stream) {
+                allowance = allowance.saturating_sub(bytes);
                 let mut packer = Packer::new(&services.cache);
                 picks.iter().for_each(|at| packer.push(&chunk.record(at), &[]));
                 let copy = packer.finish().pop().expect("a part of a chunk fits in one");
-                memory += share(&copy, queues.len(), services);
+                memory += share(&copy, queues.len(), has_stream, services);
                 Parcel::from(copy)
             } else {
-                sharers += queues.len();
+                (sharers, is_in_stream) = (sharers + queues.len(), is_in_stream || has_stream);
                 Parcel { picks: (!picks.is_all_of(&chunk)).then_some(picks), chunk: Arc::clone(&chunk) }
             };
             queues.into_iter().for_each(|queue| parcels[queue].push(parcel.clone()));
         }
-        memory += share(&chunk, sharers, services);
+        memory += share(&chunk, sharers, is_in_stream, services);
     }
     (parcels, memory)
 }
 
 /// Has a chunk stored once if that is worth it. Returns about how much the journal will then carry.
-fn share(chunk: &Chunk, queues: usize, services: &Services) -> usize {
+fn share(chunk: &Chunk, queues: usize, is_in_stream: bool, services: &Services) -> usize {
     // A large message's body is shared already, and its chunk can hold only one blob.
-    if queues > 1 && chunk.bytes().len() >= LEAST_SHARED_BYTES && chunk.blob().is_none() {
+    if (is_in_stream || queues > 1 && chunk.bytes().len() >= LEAST_SHARED_BYTES) && chunk.blob().is_none() {
         chunk.share_as(services.new_id());
         return chunk.memory() + queues * (256 + 24 * chunk.len());
     }

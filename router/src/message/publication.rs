@@ -144,6 +144,12 @@ impl Publication {
                 to.name()
             )));
         }
+        if settings.log.is_some() && incoming.record.not_before.is_some() && incoming.record.hops == 0 {
+            return Err(Refusal::NotAllowed(format!(
+                "'{}' is a stream, and cannot delay a message",
+                to.name()
+            )));
+        }
         let records = self.origins.len();
         if is_topic && !incoming.record.is_scheduled {
             let record = &mut incoming.record;
@@ -249,7 +255,11 @@ impl Publication {
     /// The uploads must be kept until their messages have taken hold of them.
     pub(crate) fn seal(mut self) -> (Sealed, Vec<Upload>) {
         self.targets.retain(|target| target.picks.runs() > 0);
-        let wanted: Vec<_> = self.targets.iter().map(|target| &target.picks).collect();
+        let wanted: Vec<_> = self
+            .targets
+            .iter()
+            .map(|it| (&it.picks, it.definition.settings.log.is_some() && !it.is_dead))
+            .collect();
         let (parcels, memory) = divide(self.packer.finish(), &wanted, self.host.services());
         let targets = self.targets.into_iter().zip(parcels).collect();
         self.ids.look_up(&self.host);

@@ -1,9 +1,9 @@
 //! Looking at a queue's waiting messages, in the order in which they would be delivered.
 
 use super::segment::State;
-use super::{ConsumerId, Queue, STEPS_PER_HOLD, Supply};
+use super::{ConsumerId, Effects, Queue, STEPS_PER_HOLD, Supply};
 use crate::store::load::Index;
-use crate::{Delivery, Timestamp};
+use crate::{Delivery, Log};
 
 /// A browser's place. It goes through what was there at its start once for each priority, and then
 /// follows new messages in the order of their arrival.
@@ -31,6 +31,11 @@ impl Queue {
         Cursor { passes, backlog_end: self.visible_end, next: 0, has_ended_pass: false }
     }
 
+    /// A stream's reader, from this number on. With none, from the oldest that there is when it first looks.
+    pub(crate) fn read_from(next: Option<u64>) -> Cursor {
+        Cursor { passes: Vec::new(), backlog_end: 0, next: next.unwrap_or(0), has_ended_pass: false }
+    }
+
     /// Shows up to `most` messages, all from one pass. `None` means that there is more to look at now.
     pub(crate) fn look(
         &mut self,
@@ -38,7 +43,7 @@ impl Queue {
         cursor: &mut Cursor,
         most: u32,
         shown: &mut Vec<Delivery>,
-        now: Timestamp,
+        effects: &mut Effects,
     ) -> Option<Supply> {
         self.tick += 1;
         self.line.step_out(browser, 0);
@@ -46,13 +51,20 @@ impl Queue {
             cursor.passes.pop();
             cursor.next = if cursor.passes.is_empty() { cursor.backlog_end } else { 0 };
         }
+        let floor = self.ledger.positions.floor;
+        if self.settings.log == Some(Log::Stream) && (1..floor).contains(&cursor.next) {
+            let missed = floor - std::mem::replace(&mut cursor.next, floor);
+            (self.ledger.counts.missed, self.ledger.dirty) = (self.ledger.counts.missed + missed, true);
+            effects.missed += missed;
+        }
+        let now = effects.now;
         let pass = cursor.passes.last().copied();
         let end = if pass.is_some() { cursor.backlog_end } else { self.visible_end };
         let mut steps = 0;
         while steps < STEPS_PER_HOLD {
             let run = match pass {
                 Some(priority) => self.ledger.lane(priority).places.run_from(cursor.next),
-                None => self.ledger.live.run_from(cursor.next),
+                None => self.next_live(cursor.next),
             };
             let Some(run) = run.filter(|run| run.start < end) else {
                 cursor.has_ended_pass = pass.is_some();
@@ -77,6 +89,9 @@ impl Queue {
                     let message = segment.preview(sequence, &self.settings);
                     shown.extend(message.filter(|it| it.expires.is_none_or(|expires| expires > now)));
                     if shown.len() == most as usize {
+                        if self.settings.log == Some(Log::Stream) {
+                            self.read_ahead(0, cursor.next);
+                        }
                         return None;
                     }
                 }

@@ -25,6 +25,8 @@ struct Owner {
     consumer: ConsumerId,
     /// Its locks, and one more if the consumer has claimed the group.
     held: u32,
+    /// It gets the group as soon as nothing is held, and the consumer gets no more of it.
+    heir: Option<ConsumerId>,
 }
 
 #[derive(Debug, Default)]
@@ -59,7 +61,8 @@ impl Groups {
 
     pub(super) fn admits(&self, group: u64, consumer: ConsumerId) -> bool {
         group == UNGROUPED
-            || self.owner(group).is_none_or(|owner| owner == consumer) && !self.is_paused(group)
+            || self.owners.get(&group).is_none_or(|owner| owner.consumer == consumer && owner.heir.is_none())
+                && !self.is_paused(group)
     }
 
     pub(super) fn owner(&self, group: u64) -> Option<ConsumerId> {
@@ -72,7 +75,7 @@ impl Groups {
 
     /// Counts one more hold. A group that had none goes to `consumer`.
     pub(super) fn hold(&mut self, group: u64, consumer: ConsumerId) {
-        let owner = self.owners.entry(group).or_insert(Owner { consumer, held: 0 });
+        let owner = self.owners.entry(group).or_insert(Owner { consumer, held: 0, heir: None });
         if owner.held == 0 {
             owner.consumer = consumer;
             self.busy += 1;
@@ -85,12 +88,34 @@ impl Groups {
         owner.held -= 1;
         if owner.held == 0 {
             self.busy -= 1;
-            if owner.consumer == ConsumerId::NOBODY {
+            if let Some(heir) = owner.heir.take() {
+                (owner.consumer, self.has_freed) = (heir, true);
+            } else if owner.consumer == ConsumerId::NOBODY {
                 self.owners.remove(&group);
                 self.has_freed = true;
             } else if self.owners.len() > self.busy + MOST_IDLE {
                 self.owners.retain(|_, owner| owner.held > 0);
                 self.has_freed = true;
+            }
+        }
+    }
+
+    /// Gives a group that has no owner to `consumer`.
+    pub(super) fn assign(&mut self, group: u64, consumer: ConsumerId) {
+        self.owners.insert(group, Owner { consumer, held: 0, heir: None });
+    }
+
+    /// Has one in `members` of the groups move to a new member, each as soon as none of it is held.
+    pub(super) fn share_with(&mut self, newcomer: ConsumerId, members: usize) {
+        let mut owners: Vec<_> = self.owners.values_mut().collect();
+        owners.sort_unstable_by_key(|owner| owner.heir.unwrap_or(owner.consumer));
+        for owner in
+            owners.into_iter().skip(members - 1).step_by(members).filter(|owner| owner.consumer != newcomer)
+        {
+            if owner.held > 0 {
+                owner.heir = Some(newcomer);
+            } else {
+                (owner.consumer, self.has_freed) = (newcomer, true);
             }
         }
     }
@@ -107,7 +132,9 @@ impl Groups {
 
     pub(super) fn leave(&mut self, consumer: ConsumerId) {
         let before = self.owners.len();
+        self.has_freed |= self.owners.values().any(|owner| owner.heir == Some(consumer));
         self.owners.retain(|_, owner| {
+            owner.heir.take_if(|heir| *heir == consumer);
             if owner.consumer == consumer {
                 owner.consumer = ConsumerId::NOBODY;
             }

@@ -60,42 +60,44 @@ impl Queue {
         Ok(shown)
     }
 
-    /// Takes a leased lock on a message that has this standing and no lock.
-    pub(crate) fn lock_aside(
-        &mut self,
-        lookup: &Arc<Lookup>,
-        standing: Standing,
-        waker: &Waker,
-        now: Timestamp,
-    ) -> Poll<Option<Delivery>> {
+    /// Brings the chunk with this message into memory, and says whether there is one. If it has to be read,
+    /// others before `until` come with it.
+    pub(crate) fn poll_resident(&mut self, lookup: &Arc<Lookup>, until: u64, waker: &Waker) -> Poll<bool> {
         self.tick += 1;
         let sequence = lookup.sequence;
-        let Some(segment) = self.segments.holding(sequence).filter(|segment| segment.chunk.is_some()) else {
-            if lookup.is_in_vain.load(Relaxed)
-                || sequence >= self.stored_end
-                || !self.ledger.live.contains(sequence)
-            {
-                return Poll::Ready(None);
-            }
-            if Arc::weak_count(lookup) == 0 {
-                self.loads.lookups.push(Arc::downgrade(lookup));
-            }
-            self.request_span(sequence..sequence + 1, Index::All);
-            self.line.bystanders.push(waker.clone());
-            return Poll::Pending;
-        };
+        if self.segments.holding(sequence).is_some_and(|segment| segment.chunk.is_some()) {
+            return Poll::Ready(true);
+        }
+        let may_exist =
+            sequence < self.stored_end && self.next_live(sequence).is_some_and(|run| run.start == sequence);
+        if lookup.is_in_vain.load(Relaxed) || !may_exist {
+            return Poll::Ready(false);
+        }
+        if Arc::weak_count(lookup) == 0 {
+            self.loads.lookups.push(Arc::downgrade(lookup));
+        }
+        self.request_span(sequence..until, Index::All);
+        self.line.bystanders.push(waker.clone());
+        Poll::Pending
+    }
+
+    /// Takes a leased lock on a message in memory that has this standing and no lock.
+    pub(crate) fn lock_aside(
+        &mut self,
+        sequence: u64,
+        standing: Standing,
+        now: Timestamp,
+    ) -> Option<Delivery> {
+        let segment = self.segments.holding(sequence)?;
         segment.used = self.tick;
         let is_free = !matches!(segment.slot(sequence).state, State::Locked | State::Settled);
-        let Some(message) =
-            segment.preview(sequence, &self.settings).filter(|it| is_free && it.standing == standing)
-        else {
-            return Poll::Ready(None);
-        };
+        let message =
+            segment.preview(sequence, &self.settings).filter(|it| is_free && it.standing == standing)?;
         let (lock, until) = (Lock::new(sequence, self.tick), now + self.settings.lease());
         self.ledger.shift(segment, sequence, State::Locked);
         self.ledger.lease(segment, sequence, until);
         let slot = segment.slot(sequence);
         (slot.holder, slot.serial) = (ConsumerId::NOBODY, lock.serial);
-        Poll::Ready(Some(Delivery { lock, locked_until: Some(until), ..message }))
+        Some(Delivery { lock, locked_until: Some(until), ..message })
     }
 }

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use super::log::Positions;
 use super::segment::{Segment, Slot, State};
 use crate::Timestamp;
 use crate::ranges::Ranges;
@@ -36,6 +37,8 @@ pub struct Counts {
     pub consumed: u64,
     /// Exits at an administrator's request.
     pub purged: u64,
+    /// Exits from a stream that has a newer message of the same group.
+    pub compacted: u64,
     /// Exits to a dead-letter queue.
     pub dead_lettered: u64,
     /// Exits by expiry, with no dead letter.
@@ -44,11 +47,13 @@ pub struct Counts {
     pub dropped: u64,
     /// Exits by rejection or the delivery limit, from a queue that keeps no dead letters.
     pub discarded: u64,
+    /// Messages that a stream's readers, or this group, skipped because retention had removed them.
+    pub missed: u64,
 }
 
 impl Counts {
     /// The ones that are stored, in their stored order.
-    fn stored(&mut self) -> [&mut u64; 11] {
+    fn stored(&mut self) -> [&mut u64; 13] {
         let Self {
             published,
             messages,
@@ -60,6 +65,8 @@ impl Counts {
             dead_lettered,
             expired,
             dropped,
+            missed,
+            compacted,
             discarded,
             ..
         } = self;
@@ -74,6 +81,8 @@ impl Counts {
             dead_lettered,
             expired,
             dropped,
+            missed,
+            compacted,
             discarded,
         ]
     }
@@ -104,6 +113,7 @@ pub(super) struct Ledger {
     last_sequence: u64,
     /// The size of the parked and deferred messages.
     parked_bytes: u64,
+    pub(super) positions: Positions,
     /// Highest priority first.
     pub(super) lanes: Vec<Lane>,
     /// Holds every chunk that exists, so that reads start clear of tombstones.
@@ -255,6 +265,7 @@ impl Ledger {
         self.counts.stored().into_iter().for_each(|count| out.put(*count));
         out.put(self.last_sequence);
         out.put(self.parked_bytes);
+        self.positions.stored().into_iter().for_each(|position| out.put(*position));
         out.put_ranges(&self.live);
         out.put(self.lanes.len() as u64);
         for lane in &self.lanes {
@@ -271,6 +282,9 @@ impl Ledger {
         }
         ledger.last_sequence = reader.number()?;
         ledger.parked_bytes = reader.number()?;
+        for position in ledger.positions.stored() {
+            *position = reader.number()?;
+        }
         ledger.live = reader.ranges()?;
         for _ in 0..reader.number::<u16>()? {
             let (priority, ready) = (reader.number()?, reader.number()?);

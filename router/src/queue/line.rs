@@ -77,6 +77,8 @@ pub(super) struct Reader {
     pub(super) has_passed_over: bool,
     /// The message that it settled last, and when.
     pub(super) progress: (u64, Timestamp),
+    /// It has asked a stream's group for messages, with no filter, and so shares in its keys.
+    pub(super) is_member: bool,
     /// It let a lock run out. Others go first until then, or until it settles something.
     pub(super) stuck_until: Timestamp,
     waiting: Waiting,
@@ -177,6 +179,8 @@ pub(super) struct Line {
     pub(super) seekers: VecDeque<ConsumerId>,
     /// Once there has been a seeker: holds every ready message whose group may be free.
     pub(super) unclaimed: Option<Places>,
+    /// How many new keys have been dealt out.
+    pub(super) dealt: usize,
     allotted: u64,
     last_id: u32,
 }
@@ -196,6 +200,7 @@ impl Line {
             claim: None,
             progress: Default::default(),
             has_passed_over: false,
+            is_member: false,
             stuck_until: Timestamp::default(),
             waiting: Waiting::No,
             appetite: 0,
@@ -238,6 +243,13 @@ impl Line {
             (reader.waiting, reader.appetite) = (Waiting::InLine, appetite);
             self.in_line.insert(self.in_line.len().saturating_sub(behind), id);
         }
+    }
+
+    /// The other members that wait for messages, and have credit for more keys.
+    pub(super) fn hungry_members(&self, but: ConsumerId) -> Vec<(ConsumerId, u64)> {
+        let waits = |reader: &Reader| reader.is_member && (reader.waiting != Waiting::No || reader.quota > 0);
+        let others = self.readers.iter().filter(|(id, reader)| **id != but && waits(reader));
+        others.map(|(id, reader)| (*id, reader.appetite.max(1))).collect()
     }
 
     pub(super) fn quota(&self, id: ConsumerId) -> u64 {

@@ -14,6 +14,7 @@ mod inspect;
 mod leases;
 mod ledger;
 mod line;
+mod log;
 mod note;
 mod persist;
 mod residency;
@@ -39,6 +40,7 @@ use self::ledger::Ledger;
 pub(crate) use self::line::ConsumerId;
 use self::line::Line;
 pub use self::line::Locking;
+use self::log::LogState;
 use self::residency::Loads;
 use self::segment::{Segment, Segments, State};
 pub use self::settle::{Departure, Lock, Verb, Verdict};
@@ -48,7 +50,7 @@ use crate::message::Parcel;
 use crate::store::chunk::Chunk;
 use crate::store::load::AlarmKey;
 use crate::time::earliest;
-use crate::{Budget, Overflow, QueueSettings, Timestamp};
+use crate::{Budget, Log, Overflow, QueueSettings, Timestamp};
 
 /// How many messages one hold of the host's lock may look at, before it gives others a turn.
 const STEPS_PER_HOLD: usize = 16_384;
@@ -61,6 +63,8 @@ pub(crate) struct Effects {
     pub(crate) dead: Vec<DeadLetter>,
     /// Scheduled messages that have left their places, to join the same queue's tail.
     pub(crate) due: Vec<(Arc<Chunk>, usize)>,
+    /// How many messages a stream's reader or group has just lost to retention.
+    pub(crate) missed: u64,
     /// Somebody waits for the open batch.
     pub(crate) urgent: bool,
 }
@@ -79,6 +83,7 @@ pub(crate) struct Queue {
     /// Its messages are not forwarded before this.
     pub(crate) forwarding_pause: Option<Timestamp>,
     loads: Loads,
+    log: LogState,
     /// Consumers see the messages before this one.
     visible_end: u64,
     /// How many ready messages were added after it, not counting those of the commit under way.
@@ -115,6 +120,7 @@ impl Queue {
             claim_lapses: BTreeSet::new(),
             forwarding_pause: None,
             loads: Loads::default(),
+            log: LogState::default(),
             visible_end: 1,
             hidden: 0,
             stored_end: 1,
@@ -137,7 +143,9 @@ impl Queue {
         let lifetime = |settings: &QueueSettings| settings.ttl.unwrap_or(Duration::MAX);
         let is_shorter = lifetime(&settings) < lifetime(&self.settings);
         self.settings = settings;
-        if is_shorter {
+        if self.settings.log.is_some() {
+            self.log.next_trim = Some(Timestamp(0));
+        } else if is_shorter {
             self.review_all(effects);
         }
         self.enforce_length(effects);
@@ -164,44 +172,57 @@ impl Queue {
     /// Adds messages at the tail. Consumers see `volatile` ones at once, unless others wait before them.
     pub(crate) fn append(&mut self, parcels: &[Parcel], volatile: bool, effects: &mut Effects) {
         let first_visible = self.visible_end;
-        for parcel in parcels {
-            let (first, chunk) = (self.ledger.next_sequence(), &parcel.chunk);
-            let mut segment = Segment::new(first, Arc::clone(chunk), &self.settings, &self.cache);
-            if parcel.picks.is_some() {
-                segment.slots.iter_mut().for_each(|slot| slot.start_as(State::Settled));
-                segment.unsettled =
-                    parcel.positions().map(|at| segment.slots[at].start_as(State::Ready)).count() as u32;
-            }
-            let mut first_due = None;
-            for at in parcel.positions().take_while(|_| chunk.has_delays()) {
-                if let Some(due) = chunk.record(at).not_before {
-                    segment.slots[at].start_as(State::Parked);
-                    first_due = earliest(first_due, Some(due));
-                }
-            }
-            let ready_before = self.ledger.ready();
-            self.ledger.admit(&mut segment);
-            first_due.into_iter().for_each(|due| self.ledger.set_alarm(&mut segment, due));
-            // A large body is read from disk, so it has to be there first.
-            segment.volatile = volatile && self.visible_end == first && chunk.blob().is_none();
-            if segment.volatile {
-                self.visible_end = segment.span().end;
-            } else {
-                self.hidden += self.ledger.ready() - ready_before;
-                effects.urgent = true;
-            }
-            let by_ttl = self.settings.ttl.map(|ttl| chunk.record(0).enqueued + ttl);
-            if segment.mortal
-                && let Some(expiry) = earliest(chunk.first_expiry(), by_ttl)
-            {
-                self.ledger.set_alarm(&mut segment, expiry);
-            }
-            self.cached += segment.memory();
-            self.segments.0.insert(segment.key(), segment);
+        let mut appended = None;
+        if self.settings.log == Some(Log::Stream) {
+            self.log.last_append = self.log.last_append.max(effects.now);
+            self.log.next_trim =
+                self.log.next_trim.or(self.settings.ttl.map(|age| self.log.last_append + age));
+            (self.log.has_news, appended) = (true, Some(self.log.last_append.0));
         }
+        // A crash must not give an offset that a reader has seen to another message.
+        parcels
+            .iter()
+            .for_each(|parcel| self.append_one(parcel, appended, volatile && appended.is_none(), effects));
         self.wake_claimants(first_visible, effects);
         self.enforce_length(effects);
         self.allot(effects);
+    }
+
+    fn append_one(&mut self, parcel: &Parcel, origin: Option<u64>, volatile: bool, effects: &mut Effects) {
+        let (first, chunk) = (self.ledger.next_sequence(), &parcel.chunk);
+        let mut segment = Segment::new(first, Arc::clone(chunk), &self.settings, &self.cache);
+        (segment.origin, segment.used) = (origin, self.tick);
+        if parcel.picks.is_some() {
+            segment.slots.iter_mut().for_each(|slot| slot.start_as(State::Settled));
+            segment.unsettled =
+                parcel.positions().map(|at| segment.slots[at].start_as(State::Ready)).count() as u32;
+        }
+        let mut first_due = None;
+        for at in parcel.positions().take_while(|_| chunk.has_delays() && self.settings.log.is_none()) {
+            if let Some(due) = chunk.record(at).not_before {
+                segment.slots[at].start_as(State::Parked);
+                first_due = earliest(first_due, Some(due));
+            }
+        }
+        let ready_before = self.ledger.ready();
+        self.ledger.admit(&mut segment);
+        first_due.into_iter().for_each(|due| self.ledger.set_alarm(&mut segment, due));
+        // A large body is read from disk, so it has to be there first.
+        segment.volatile = volatile && self.visible_end == first && chunk.blob().is_none();
+        if segment.volatile {
+            self.visible_end = segment.span().end;
+        } else {
+            self.hidden += self.ledger.ready() - ready_before;
+            effects.urgent = true;
+        }
+        let by_ttl = self.settings.ttl.map(|ttl| chunk.record(0).enqueued + ttl);
+        if segment.mortal
+            && let Some(expiry) = earliest(chunk.first_expiry(), by_ttl)
+        {
+            self.ledger.set_alarm(&mut segment, expiry);
+        }
+        self.cached += segment.memory();
+        self.segments.0.insert(segment.key(), segment);
     }
 
     pub(crate) fn join(&mut self, waker: Waker, locking: Locking) -> ConsumerId {

@@ -10,7 +10,7 @@ use crate::store::encoding::{Put, Reader};
 use crate::store::keys::Kind;
 use crate::store::load::AlarmKey;
 use crate::time::earliest;
-use crate::{QueueSettings, StoreError, Timestamp};
+use crate::{Log, QueueSettings, StoreError, Timestamp};
 
 /// What becomes true when the commit under way is done.
 #[derive(Debug, Default)]
@@ -32,6 +32,7 @@ impl Queue {
     pub(crate) fn collect(&mut self, batch: &mut Batch) {
         self.collect_segments(batch);
         self.ledger.dirty = false;
+        self.log.showing = self.ledger.positions.reached;
         self.syncing.end = self.ledger.next_sequence();
         self.syncing.hidden = std::mem::take(&mut self.hidden);
         let oldest = self.ledger.live.first().unwrap_or(self.syncing.end);
@@ -77,6 +78,12 @@ impl Queue {
                 self.evict(key);
             }
         }
+        self.log.shown = self.log.showing;
+        if self.settings.log == Some(Log::Stream) {
+            // Most readers of a stream are at its tail.
+            (self.tick, self.log.has_news) = (self.tick + 1, true);
+            self.stay_within_share();
+        }
         for &key in segments.iter().rev().filter(|key| **key >= first_new) {
             if self.is_over_share() {
                 self.evict(key);
@@ -96,6 +103,8 @@ impl Queue {
         self.unreviewed = reader.number()?..reader.number()?;
         self.ledger = Ledger::decode(&mut reader)?;
         self.recovered_at = effects.now;
+        (self.log.shown, self.log.next_trim) =
+            (self.ledger.positions.reached, self.settings.log.map(|_| Timestamp(0)));
         self.stored_end = self.ledger.next_sequence();
         self.visible_end = self.stored_end;
         // Messages that were locked count towards the length limit again.
@@ -114,6 +123,9 @@ impl Queue {
         batch.delete(Kind::Summary.of(self.id));
         if self.settings.requires_group {
             batch.delete_range(Kind::GroupState.of(self.id)..Kind::GroupState.of(self.id + 1));
+        }
+        if self.settings.log == Some(Log::Stream) && self.reached() > 0 {
+            batch.delete_range(Kind::Newest.of(self.id)..Kind::Newest.of(self.id + 1));
         }
         // Range tombstones slow every later read, so a small queue does without.
         if elsewhere > 0 {
@@ -134,7 +146,13 @@ impl Segment {
         self.stored = Stored { chunk: exists, marks: marks.is_some(), alarm: self.alarm.filter(|_| exists) };
         (self.dirty, self.syncing) = (false, true);
 
-        if before.chunk != exists {
+        let replaced = self.replaced.take();
+        replaced.into_iter().for_each(|old| batch.release(queue, key, old));
+        if replaced.is_some() && !exists {
+            // The newer one was never held.
+            self.blob = None;
+        }
+        if before.chunk != exists || replaced.is_some() {
             self.collect_chunk(queue, settings.plain_lane(), batch);
         }
         if settings.requires_group {

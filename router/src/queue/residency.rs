@@ -1,7 +1,7 @@
 //! Which of a queue's segments are in memory: loading, reading ahead and evicting.
 
-use std::collections::VecDeque;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
@@ -14,6 +14,8 @@ use crate::{StoreError, Timestamp};
 
 /// The next load starts when fewer segments than this lie ahead of a consumer.
 const SEGMENTS_AHEAD: usize = 12;
+/// Beyond this many remembered gaps, a load starts the list afresh.
+const MOST_GAPS: usize = 1024;
 /// One queue may have this part of the cache: a quarter.
 const CACHE_PARTS: usize = 4;
 
@@ -26,6 +28,8 @@ pub(super) struct Loads {
     /// Segments that left memory during the running load, which may have read an older state of them.
     outdated: Vec<u64>,
     pub(super) lookups: Vec<Weak<Lookup>>,
+    /// The starts of the gaps that the latest loads found, by their ends. The ledger may be too coarse for them.
+    gaps: BTreeMap<u64, u64>,
 }
 
 impl Loads {
@@ -60,6 +64,17 @@ impl Loads {
 }
 
 impl Queue {
+    /// The first run at or after `from` in which there may be a chunk.
+    pub(super) fn next_live(&self, mut from: u64) -> Option<Range<u64>> {
+        loop {
+            let run = self.ledger.live.run_from(from)?;
+            match self.loads.gaps.range(run.start + 1..).next() {
+                Some((end, start)) if *start <= run.start => from = *end,
+                _ => return Some(run),
+            }
+        }
+    }
+
     pub(super) fn index_of(&self, lane: u8) -> Index {
         if lane == self.settings.plain_lane() { Index::All } else { Index::Priority(lane) }
     }
@@ -151,6 +166,7 @@ impl Queue {
         }
         self.enforce_length(effects);
         self.stay_within_share();
+        self.log.has_news = true;
         self.line.disk_answered(&mut effects.wakers);
         self.allot(effects);
         Ok(())
@@ -160,6 +176,9 @@ impl Queue {
     fn forget_gaps(&mut self, span: &Range<u64>, index: Index, loaded: &Loaded) {
         let end = (!loaded.cut_short).then_some(span.end..span.end);
         let mut from = span.start;
+        if self.loads.gaps.len() > MOST_GAPS {
+            self.loads.gaps.clear();
+        }
         for found in loaded.chunks.iter().map(|stored| stored.span()).chain(end) {
             let gap = from..found.start.min(span.end);
             from = found.end;
@@ -168,7 +187,14 @@ impl Queue {
                 Index::All => {
                     self.loads.lookups_in(&gap).for_each(|lookup| lookup.is_in_vain.store(true, Relaxed));
                     self.line.forget(None, &gap);
-                    self.ledger.forget(gap);
+                    self.ledger.forget(gap.clone());
+                    if self.ledger.live.contains(gap.start) {
+                        self.loads
+                            .gaps
+                            .entry(gap.end)
+                            .and_modify(|start| *start = gap.start.min(*start))
+                            .or_insert(gap.start);
+                    }
                 }
                 Index::Priority(priority) => {
                     self.line.forget(Some(priority), &gap);
@@ -198,7 +224,7 @@ impl Queue {
     }
 
     /// Evicts what was read longest ago.
-    fn stay_within_share(&mut self) {
+    pub(super) fn stay_within_share(&mut self) {
         if !self.is_over_share() {
             return;
         }
@@ -234,7 +260,7 @@ impl Queue {
             }
             0
         } else {
-            if key < self.stored_end {
+            if key < self.stored_end && segment.replaced.is_none() {
                 segment.chunk = None;
             }
             segment.memory()

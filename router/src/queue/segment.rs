@@ -11,7 +11,7 @@ use crate::store::blob::Blob;
 use crate::store::chunk::Chunk;
 use crate::store::encoding::{Put, Reader};
 use crate::store::load::StoredChunk;
-use crate::{Budget, Charge, Delivery, Lock, QueueSettings, Standing, StoreError, Timestamp};
+use crate::{Budget, Charge, Delivery, Lock, Log, QueueSettings, Standing, StoreError, Timestamp};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum State {
@@ -63,6 +63,10 @@ pub(super) struct Segment {
     pub(super) chunk: Option<Arc<Chunk>>,
     /// A large message's body, or the chunk itself if that is shared.
     pub(super) blob: Option<Blob>,
+    /// The blob that the disk has it as, when compaction has given it another.
+    pub(super) replaced: Option<Blob>,
+    /// In a stream, when it was appended. In a stream's group, the stream's number of its first message.
+    pub(super) origin: Option<u64>,
     pub(super) slots: Vec<Slot>,
     /// The hash of each message's group, as far as the last that has one.
     groups: Vec<u64>,
@@ -113,11 +117,13 @@ impl Segment {
             indexed_groups: Vec::new(),
             leases: Vec::new(),
             first_lapse: None,
+            replaced: None,
+            origin: None,
             notes: BTreeMap::new(),
             unsettled: slots.len() as u32,
             locked: 0,
             alarm: None,
-            mortal: chunk.first_expiry().is_some() || settings.ttl.is_some(),
+            mortal: (chunk.first_expiry().is_some() || settings.ttl.is_some()) && settings.log.is_none(),
             volatile: false,
             stored: Stored::default(),
             dirty: false,
@@ -164,6 +170,11 @@ impl Segment {
         groups
     }
 
+    /// The number that a message has in its stream.
+    pub(super) fn stream_number(&self, sequence: u64, log: Log) -> u64 {
+        self.origin.filter(|_| log == Log::Group).map_or(sequence, |first| first + sequence - self.first)
+    }
+
     pub(super) fn set_lease(&mut self, sequence: u64, until: Timestamp) {
         if self.leases.is_empty() {
             self.leases.resize(self.slots.len(), None);
@@ -181,12 +192,13 @@ impl Segment {
     /// The same, given a copy of its chunk.
     pub(super) fn preview_in(&self, chunk: &Arc<Chunk>, sequence: u64, settings: &QueueSettings) -> Delivery {
         let (index, note) = (self.index(sequence), self.note(sequence));
-        let is_mortal = self.mortal || settings.ttl.is_some();
+        let is_mortal = self.mortal || settings.ttl.is_some() && settings.log.is_none();
         Delivery {
             lock: Lock { sequence, serial: 0 },
             chunk: Arc::clone(chunk),
             index,
             expires: is_mortal.then(|| settings.expiry(&chunk.record(index))).flatten(),
+            offset: settings.log.map(|log| self.stream_number(sequence, log) - 1),
             locked_until: self.leases.get(index).copied().flatten(),
             standing: match self.slots[index].rest {
                 State::Deferred => Standing::Deferred,
@@ -241,12 +253,14 @@ impl Segment {
             self.bitmap(|slot| slot.rest == State::Deferred),
             self.bitmap(|slot| slot.acquired),
         ];
-        (self.alarm.is_some() || bitmaps.iter().any(|bitmap| !bitmap.is_empty())).then(|| {
-            let mut marks = Vec::new();
-            marks.put_option(self.alarm.map(|alarm| alarm.0));
-            bitmaps.iter().for_each(|bitmap| marks.put_bytes(bitmap));
-            marks
-        })
+        (self.alarm.is_some() || self.origin.is_some() || bitmaps.iter().any(|bitmap| !bitmap.is_empty()))
+            .then(|| {
+                let mut marks = Vec::new();
+                marks.put_option(self.origin);
+                marks.put_option(self.alarm.map(|alarm| alarm.0));
+                bitmaps.iter().for_each(|bitmap| marks.put_bytes(bitmap));
+                marks
+            })
     }
 
     fn bitmap(&self, is_set: impl Fn(&Slot) -> bool) -> Vec<u8> {
@@ -274,6 +288,7 @@ impl Segment {
     fn take_on(&mut self, marks: Option<&[u8]>, notes: &[(u64, Vec<u8>)]) -> Result<(), StoreError> {
         if let Some(marks) = marks {
             let mut reader = Reader::new(marks, "marks");
+            self.origin = reader.option()?;
             self.alarm = reader.option()?.map(Timestamp);
             let [settled, parked, deferred, acquired] =
                 [reader.bytes()?, reader.bytes()?, reader.bytes()?, reader.bytes()?];

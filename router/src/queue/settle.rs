@@ -257,6 +257,10 @@ impl Queue {
                 }
                 self.groups.pause(group, time);
             }
+            if settings.log.is_some() {
+                // It may be behind retention by now.
+                self.log.next_trim = Some(Timestamp(0));
+            }
             ledger.shift(segment, sequence, State::Ready);
             line.returned(slot.lane, sequence..sequence + 1, group, &mut effects.wakers);
             if segment.mortal {

@@ -9,7 +9,7 @@ use super::segment::{Slot, State};
 use super::{Death, Effects, Lock, Queue, STEPS_PER_HOLD, Sieve};
 use crate::store::load::Index;
 use crate::time::earliest;
-use crate::{Delivery, Timestamp};
+use crate::{Delivery, Log, Timestamp};
 
 /// The most unsettled messages that one consumer may hold.
 const MOST_HELD: u32 = 250_000;
@@ -83,6 +83,8 @@ struct Turn<'a> {
     share: u64,
     /// The part of its share that was set aside for it.
     quota: u64,
+    /// In a stream's group: the other members that new keys are dealt to, and how many each can use.
+    others: Vec<(ConsumerId, u64)>,
     steps: usize,
     most_held: u32,
     taken: &'a mut Vec<Delivery>,
@@ -109,7 +111,26 @@ impl Queue {
         };
         let (group, locked_until) =
             (reader.claimed_group(), self.lock_time(reader).map(|time| effects.now + time));
+        let is_in_group = self.settings.log == Some(Log::Group);
+        if is_in_group
+            && !reader.is_member
+            && reader.locking == Locking::Linked
+            && sieve.is_none()
+            && want.credit > 0
+        {
+            self.line.readers.entry(consumer).and_modify(|reader| reader.is_member = true);
+            self.groups
+                .share_with(consumer, self.line.readers.values().filter(|reader| reader.is_member).count());
+            if self.groups.take_freed() {
+                self.line.look_again();
+            }
+        }
         let mut turn = Turn {
+            others: if is_in_group && sieve.is_none() {
+                self.line.hungry_members(consumer)
+            } else {
+                Vec::new()
+            },
             consumer,
             group,
             locked_until,
@@ -158,7 +179,14 @@ impl Queue {
                 Supply::Empty
             }
             None | Some((_, Stop::HadItsShare)) if turn.want.credit == 0 => Supply::Satisfied,
-            None | Some((_, Stop::HadItsShare)) => {
+            None if turn.want.drain && self.log.shown < self.log.stream_end => {
+                self.log.is_starving = true;
+                self.line.wait_on_disk(turn.consumer, 0);
+                Supply::Loading
+            }
+            stop @ (None | Some((_, Stop::HadItsShare))) => {
+                // A feeding that waits for its commit may be enough.
+                self.log.is_starving |= stop.is_none() && self.visible_end == self.ledger.next_sequence();
                 // Asking again, and getting nothing, does not cost a consumer its place.
                 let behind = place.filter(|_| turn.want.credit == credit).unwrap_or(0);
                 if turn.group.is_none() {
@@ -298,6 +326,18 @@ impl Queue {
             {
                 reader.is_held_back = true;
                 break Some(Stop::HoldsEnough);
+            }
+            if group != UNGROUPED && !turn.others.is_empty() && groups.owner(group).is_none() {
+                // New keys are dealt out in turn, or the quickest member would get them all.
+                line.dealt += 1;
+                let at = line.dealt % (turn.others.len() + 1);
+                if let Some((other, appetite)) = turn.others.get_mut(at) {
+                    groups.assign(group, *other);
+                    *appetite -= 1;
+                    turn.others.retain(|(_, appetite)| *appetite > 0);
+                    continue;
+                }
+                groups.assign(group, turn.consumer);
             }
             let Some(mut delivery) = segment.preview(sequence, settings) else {
                 break Some(Stop::NeedsChunk(sequence..run.end));

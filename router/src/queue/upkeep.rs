@@ -30,6 +30,7 @@ impl Queue {
             self.next_chore,
             self.groups.next_resumption(),
             self.forwarding_pause,
+            self.log.next_trim.filter(|_| self.loads.is_idle()),
         ];
         lapses.into_iter().chain(others).flatten().min()
     }
@@ -47,6 +48,7 @@ impl Queue {
             self.line.disk_answered(&mut effects.wakers);
         }
         self.forwarding_pause.take_if(|time| *time <= effects.now);
+        self.settings.log.map(|log| self.trim(log, effects));
         self.end_leases(effects);
         self.end_overdue_claims(effects);
         while let Some(group) = self.groups.resume(effects.now) {
@@ -82,7 +84,7 @@ impl Queue {
         let Some(segment) = segments.0.get_mut(&key) else { return };
         let Some(chunk) = segment.chunk.clone() else { return };
         let mut next = None;
-        segment.mortal |= settings.ttl.is_some();
+        segment.mortal |= settings.ttl.is_some() && settings.log.is_none();
         for sequence in segment.span() {
             let death = match segment.slots[segment.index(sequence)].state {
                 State::Settled | State::Deferred => None,
@@ -133,12 +135,19 @@ impl Queue {
                 ledger.bury(segment, sequence, death, settings, effects);
             }
         }
+        if settings.log.is_some() {
+            // What has come back may be behind retention.
+            self.log.next_trim = Some(Timestamp(0));
+        }
         segment.alarm = next;
         ledger.touch(segment);
     }
 
     /// Drops the oldest messages while the queue is over a limit. Returns false if it has to go on later.
     pub(super) fn enforce_length(&mut self, effects: &mut Effects) -> bool {
+        if let Some(log) = self.settings.log {
+            return self.trim(log, effects);
+        }
         if self.settings.overflow != Overflow::DropOldest {
             return true;
         }

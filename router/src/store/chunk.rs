@@ -254,6 +254,17 @@ impl Chunk {
         end - self.entries()[index].offset as usize
     }
 
+    /// A copy in which the records that are not kept take next to no room, and keep their positions.
+    pub(crate) fn hollowed(&self, is_kept: impl Fn(usize) -> bool, cache: &Arc<Budget>) -> Arc<Self> {
+        let mut contents = Contents { bytes: vec![INLINE], ..Contents::default() };
+        for index in 0..self.len() {
+            let record = if is_kept(index) { self.record(index) } else { Record::default() };
+            contents.index(contents.bytes.len(), &record, 0);
+            record.write(&mut contents.bytes, &[]);
+        }
+        Self::new(contents, cache)
+    }
+
     /// Has it stored once, as a blob, however many queues get it. It must not be in any queue yet.
     pub(crate) fn share_as(&self, blob: u64) {
         self.shared.get_or_init(|| blob);

@@ -36,6 +36,8 @@ pub(crate) enum Kind {
     Group = b'g',
     /// queue, group's hash: when its state was set, its id, and the state.
     GroupState = b's',
+    /// stream, the two halves of a group id's hash: the sequence number of its newest message.
+    Newest = b'k',
     /// entity, generation, the two halves of a message id's hash: when it was seen.
     Seen = b'd',
     /// queue, time, chunk: nothing. Something in the chunk is due then.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::Store;
 use super::chunk::{CHUNK_MESSAGES, Chunk, reference};
-use super::keys::{Kind, tail};
+use super::encoding::Reader;
+use super::keys::{Key, Kind, tail};
 use crate::{Budget, StoreError, Timestamp};
 
 /// One load stops at whichever of these it reaches first.
@@ -62,19 +63,12 @@ impl Loaded {
     fn add(
         &mut self,
         store: &Store,
-        last: u64,
+        (queue, last): (u64, u64),
         bytes: &[u8],
         cache: &Arc<Budget>,
     ) -> Result<bool, StoreError> {
-        let chunk = match reference(bytes)? {
-            None => Chunk::parse(bytes, cache)?,
-            Some(blob) => {
-                // If the blob has gone, so has the reference since it was read.
-                let Some(bytes) = store.get(&Kind::Piece.of(blob.id).and(0))? else { return Ok(true) };
-                let chunk = Chunk::parse(&bytes, cache)?;
-                chunk.share_as(blob.id);
-                chunk
-            }
+        let Some(chunk) = store.resolve_chunk(Kind::Chunk.of(queue).and(last), bytes, cache)? else {
+            return Ok(true);
         };
         let first = (last + 1).checked_sub(chunk.len() as u64).ok_or(StoreError::Damaged("chunk"))?;
         self.bytes += chunk.memory();
@@ -89,7 +83,7 @@ impl Store {
     pub(crate) fn load(&self, queue: u64, load: &Load, cache: &Arc<Budget>) -> Result<Loaded, StoreError> {
         let mut loaded = Loaded::default();
         let fetch = |loaded: &mut Loaded, last| match self.get(&Kind::Chunk.of(queue).and(last))? {
-            Some(bytes) => loaded.add(self, last, &bytes, cache),
+            Some(bytes) => loaded.add(self, (queue, last), &bytes, cache),
             // It was deleted after the index was read.
             None => Ok(true),
         };
@@ -104,7 +98,7 @@ impl Store {
                 self.scan(keys, |key, value| {
                     let [last] = tail(key)?;
                     let room = match index {
-                        Index::All => loaded.add(self, last, value, cache)?,
+                        Index::All => loaded.add(self, (queue, last), value, cache)?,
                         Index::Priority(_) | Index::Group(_) => fetch(&mut loaded, last)?,
                     };
                     Ok(room && last + 1 < span.end)
@@ -126,6 +120,49 @@ impl Store {
             self.load_state(queue, run)?;
         }
         Ok(loaded)
+    }
+
+    /// The chunk that `value` holds or refers to, unless it has been deleted since `value` was read.
+    fn resolve_chunk(
+        &self,
+        key: Key,
+        value: &[u8],
+        cache: &Arc<Budget>,
+    ) -> Result<Option<Arc<Chunk>>, StoreError> {
+        let Some(mut blob) = reference(value)? else { return Chunk::parse(value, cache).map(Some) };
+        // It goes round again only if compaction has just replaced the chunk.
+        loop {
+            if let Some(bytes) = self.get(&Kind::Piece.of(blob.id).and(0))? {
+                let chunk = Chunk::parse(&bytes, cache)?;
+                chunk.share_as(blob.id);
+                return Ok(Some(chunk));
+            }
+            let Some(value) = self.get(&key)? else { return Ok(None) };
+            blob = reference(&value)?
+                .filter(|newer| *newer != blob)
+                .ok_or(StoreError::Damaged("shared chunk"))?;
+        }
+    }
+
+    /// The first number in `span` from which a stream's chunks were all appended at `time` or later. Their
+    /// times never fall, so it takes one seek for each bit of the span's length.
+    pub(crate) fn seek_time(
+        &self,
+        stream: u64,
+        mut span: Range<u64>,
+        time: Timestamp,
+    ) -> Result<u64, StoreError> {
+        let end = Kind::Marks.of(stream).and(span.end);
+        while !span.is_empty() {
+            let (middle, mut earlier) = (span.start.midpoint(span.end), None);
+            self.scan(Kind::Marks.of(stream).and(middle)..end.clone(), |key, marks| {
+                let ([last], appended) = (tail(key)?, Reader::new(marks, "marks").option()?);
+                earlier = appended.filter(|appended| *appended < time.0).map(|_| last);
+                Ok(false)
+            })?;
+            span = earlier.map_or(span.start..middle, |last| last + 1..span.end);
+        }
+        Ok(span.start)
     }
 
     /// Reads the marks and notes of chunks that follow one another without a gap.

@@ -9,6 +9,7 @@ use crate::routing::is_pattern;
 pub(crate) const TEMPORARY_PREFIX: &str = "$temp/";
 const DEAD_LETTERS: &str = "/$DeadLetterQueue";
 const SUBSCRIPTIONS: &str = "/Subscriptions/";
+pub(crate) const GROUPS: &str = "/groups/";
 const NAME_BYTES: usize = 1024;
 
 /// Each kind has names of its own.
@@ -16,19 +17,21 @@ const NAME_BYTES: usize = 1024;
 pub enum EntityKind {
     /// It keeps each message until one consumer has had it.
     Queue,
+    /// It keeps messages by age or size, whoever has read them.
+    Stream,
     /// It copies each message to the queues that are bound to it.
     Topic,
 }
 
 impl EntityKind {
     /// The order in which a name of no stated kind is looked up.
-    pub(crate) const ALL: [Self; 2] = [Self::Queue, Self::Topic];
+    pub const ALL: [Self; 3] = [Self::Queue, Self::Stream, Self::Topic];
 }
 
 /// Names an entity within a host.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Address<'a> {
-    /// What `name` must be. With none it is the queue of that name, or else the topic.
+    /// What `name` must be. With none it is the queue, stream or topic of that name, in that order.
     pub kind: Option<EntityKind>,
     /// The name of the entity, or of the one at the top of its path.
     pub name: &'a str,
@@ -38,6 +41,8 @@ pub struct Address<'a> {
     pub dead_letters: bool,
     /// Whether a name in another case will do, when there is no exact match.
     pub ignores_case: bool,
+    /// Whether a stream or one of its groups will do for a queue.
+    pub takes_stream: bool,
 }
 
 /// Splits around the first `word`, in any case.
@@ -78,7 +83,18 @@ impl<'a> Address<'a> {
 
     /// Takes `kind` for the entity's, unless the path of a child has settled that.
     pub fn or_kind(self, kind: Option<EntityKind>) -> Self {
-        Self { kind: self.kind.or(kind.filter(|_| !self.dead_letters)), ..self }
+        let kind = self.kind.or(kind.filter(|_| !self.dead_letters));
+        Self { kind, takes_stream: kind == Some(EntityKind::Queue), ..self }
+    }
+
+    pub(crate) fn admits(&self, kind: EntityKind) -> bool {
+        self.kind.is_none_or(|it| it == kind) || self.takes_stream && kind == EntityKind::Stream
+    }
+
+    /// The names of a stream and of its group, if the name can be read so.
+    pub fn group(&self) -> Option<(&'a str, &'a str)> {
+        split_at_word(self.name, GROUPS)
+            .filter(|_| self.subscription.is_none() && self.admits(EntityKind::Stream))
     }
 
     /// Whether it stands for all the topics that its name matches, such as `prices.*`.

@@ -10,11 +10,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::address::{Address, EntityKind};
-pub(crate) use self::address::{TEMPORARY_PREFIX, shortened};
+pub(crate) use self::address::{GROUPS, TEMPORARY_PREFIX, shortened};
 pub(crate) use self::binding::{Binding, BindingId};
 pub use self::binding::{Publisher, Rule, Sender};
 pub(crate) use self::names::Names;
-pub use self::settings::{IdleLimit, Overflow, QueueSettings, RetryDelay};
+pub use self::settings::{IdleLimit, Log, Overflow, QueueSettings, RetryDelay};
 use crate::Timestamp;
 
 /// Never reused, in any host.
@@ -42,7 +42,13 @@ pub enum Lifetime {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Role {
     Queue,
+    Stream,
     Topic,
+    /// A queue that is fed from its parent, a stream.
+    Group {
+        parent: EntityId,
+        name: Arc<str>,
+    },
     /// The queue that keeps its parent's dead letters.
     DeadLetters {
         parent: EntityId,
@@ -67,12 +73,32 @@ pub enum Sharing {
 }
 
 impl Role {
+    /// The settings, with those that the role decides.
+    pub(crate) fn fit(&self, settings: QueueSettings) -> QueueSettings {
+        match self {
+            Self::Stream | Self::Group { .. } => {
+                let log = Some(if *self == Self::Stream { Log::Stream } else { Log::Group });
+                QueueSettings {
+                    log,
+                    max_priority: 0,
+                    requires_group: false,
+                    overflow: Overflow::DropOldest,
+                    forward_to: None,
+                    ..settings
+                }
+            }
+            _ if settings.requires_group => QueueSettings { log: None, max_priority: 0, ..settings },
+            _ => QueueSettings { log: None, ..settings },
+        }
+    }
+
     /// The kind that it is named under, unless it is a child.
     pub(crate) fn kind(&self) -> Option<EntityKind> {
         match self {
             Self::Queue => Some(EntityKind::Queue),
+            Self::Stream => Some(EntityKind::Stream),
             Self::Topic => Some(EntityKind::Topic),
-            Self::DeadLetters { .. } | Self::Subscription { .. } => None,
+            Self::DeadLetters { .. } | Self::Group { .. } | Self::Subscription { .. } => None,
         }
     }
 }
@@ -81,6 +107,7 @@ impl From<EntityKind> for Role {
     fn from(kind: EntityKind) -> Self {
         match kind {
             EntityKind::Queue => Self::Queue,
+            EntityKind::Stream => Self::Stream,
             EntityKind::Topic => Self::Topic,
         }
     }

@@ -39,6 +39,16 @@ pub struct IdleLimit {
     pub counts_sends: bool,
 }
 
+/// The two kinds of queue that make up a stream. Neither heeds a message's own priority, expiry or delay.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Log {
+    /// The stream itself. `ttl`, `max_bytes` and `max_length` are its retention.
+    Stream,
+    /// One of its consumer groups.
+    Group,
+}
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -108,6 +118,12 @@ pub struct QueueSettings {
     /// It takes no new consumers.
     #[serde(skip_serializing_if = "is_default")]
     pub is_receive_disabled: bool,
+    /// A stream keeps only the newest message of each group. One with no body goes too, after this time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compaction: Option<Duration>,
+    /// The router sets it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub log: Option<Log>,
     /// What a dialect was told about it, and has only to repeat.
     #[serde(skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
@@ -136,6 +152,8 @@ impl Default for QueueSettings {
             idle_limit: None,
             is_send_disabled: false,
             is_receive_disabled: false,
+            compaction: None,
+            log: None,
             labels: BTreeMap::new(),
         }
     }
@@ -155,6 +173,19 @@ impl QueueSettings {
         }
     }
 
+    /// A stream's groups take from it how they retry and dead-letter.
+    pub(crate) fn for_group(&self) -> Self {
+        Self {
+            max_deliveries: self.max_deliveries,
+            dead_letter: self.dead_letter,
+            lock_timeout: self.lock_timeout,
+            lock_duration: self.lock_duration,
+            retry_delay: self.retry_delay,
+            forward_dead_letters_to: self.forward_dead_letters_to.clone(),
+            ..Self::default()
+        }
+    }
+
     /// How long a lock lasts for a consumer that renews its locks.
     pub fn lease(&self) -> Duration {
         self.lock_duration.or(self.lock_timeout).unwrap_or(DEFAULT_LEASE)
@@ -170,7 +201,8 @@ impl QueueSettings {
     }
 
     pub(crate) fn expiry(&self, record: &Record) -> Option<Timestamp> {
-        earliest(record.expires, self.ttl.map(|ttl| record.enqueued + ttl)).filter(|_| !record.is_scheduled)
+        earliest(record.expires, self.ttl.map(|ttl| record.enqueued + ttl))
+            .filter(|_| !record.is_scheduled && self.log.is_none())
     }
 
     pub(crate) fn keeps_dead_letter(&self, reason: DeathReason) -> bool {
@@ -185,6 +217,11 @@ impl QueueSettings {
 
     pub(crate) fn has_length_limit(&self) -> bool {
         self.max_length.or(self.max_bytes).is_some()
+    }
+
+    pub(crate) fn is_over_limit(&self, length: u64, bytes: u64) -> bool {
+        self.max_length.is_some_and(|limit| length > limit)
+            || self.max_bytes.is_some_and(|limit| bytes > limit)
     }
 
     /// Names the limit that a queue of this size is over, if there is one.

@@ -66,7 +66,7 @@ fn read_entity(
     let mut properties = object.object("Properties")?;
     let settings = match (kind, subscription) {
         (_, Some(_)) => properties::of_subscription(&mut properties)?,
-        (EntityKind::Queue, None) => properties::of_queue(&mut properties)?,
+        (EntityKind::Queue | EntityKind::Stream, None) => properties::of_queue(&mut properties)?,
         (EntityKind::Topic, None) => properties::of_topic(&mut properties)?,
     };
     properties.warn_of_other_keys();

@@ -71,6 +71,7 @@ impl Origin {
             ("x-opt-enqueued-time", ValueRef::Timestamp(enqueued.to_amqp())),
             ("x-opt-message-state", ValueRef::Int(state)),
         ];
+        annotations.extend(crate::dialect::terms::stream_offset(delivery));
         let locked_until = delivery.locked_until().filter(|_| is_locked);
         annotations
             .extend(locked_until.map(|until| ("x-opt-locked-until", ValueRef::Timestamp(until.to_amqp()))));

@@ -63,6 +63,7 @@ pub(crate) fn stored_source(attach: &Attach, topic: &str, claim: Claim) -> Sourc
             .collect(),
         ..Source::new(topic)
     };
-    Selection { filter: claim.rule.filter, is_no_local: claim.rule.not_from.is_some() }.write(&mut source);
+    Selection { filter: claim.rule.filter, is_no_local: claim.rule.not_from.is_some(), start: None }
+        .write(&mut source);
     source
 }

@@ -89,11 +89,11 @@ impl Rig {
     }
 
     pub(crate) fn selector(&self, path: &str, selector: &str) -> Taker {
-        self.reader(path, Reading { filter: filter(selector), locking: Locking::Linked })
+        self.reader(path, Reading { filter: filter(selector), locking: Locking::Linked, start: None })
     }
 
     pub(crate) fn browser(&self, path: &str, selector: &str) -> Taker {
-        self.reader(path, Reading { filter: filter(selector), locking: Locking::None })
+        self.reader(path, Reading { filter: filter(selector), locking: Locking::None, start: None })
     }
 
     /// A consumer whose locks run out.

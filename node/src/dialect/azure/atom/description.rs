@@ -30,7 +30,7 @@ pub(super) enum Shape {
 impl Shape {
     pub(super) fn of(entity: &EntityInfo) -> Self {
         match entity.kind {
-            Some(EntityKind::Queue) => Self::Queue,
+            Some(EntityKind::Queue | EntityKind::Stream) => Self::Queue,
             Some(EntityKind::Topic) => Self::Topic,
             None => Self::Subscription,
         }
