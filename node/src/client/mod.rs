@@ -3,12 +3,14 @@
 mod receiver;
 mod sender;
 mod socket;
+mod start;
 mod url;
 
 use std::io;
 
 pub(crate) use receiver::{Received, Receiver};
 pub(crate) use sender::Sender;
+pub(crate) use start::Start;
 pub(crate) use url::{Url, UrlError};
 
 use crate::protocol::Ending;
@@ -25,6 +27,8 @@ pub(crate) enum ClientError {
     Lost { address: String, cause: String },
     #[error("cannot ask for a link to that address: it does not fit in a frame")]
     AddressTooLong,
+    #[error("--from needs a stream, and the node does not treat {0:?} as one")]
+    NotStream(String),
     #[error("message {number} has {size} bytes, and the limit on this link is {max}")]
     TooLarge { number: u64, size: usize, max: u64 },
     #[error("message {number} was {outcome}")]

@@ -6,7 +6,8 @@ use std::mem;
 use amqp10_codec::{Attach, DeliveryStateRef, Role, SenderSettleMode, Source, Target};
 
 use super::socket::Socket;
-use super::{ClientError, Url};
+use super::{ClientError, Start, Url};
+use crate::dialect::START_FILTER;
 use crate::protocol::{DeliveryId, Event, IncomingTransfer, LinkId, Settings};
 
 /// The most messages that are asked for and not yet accepted.
@@ -46,16 +47,31 @@ struct Held {
 
 impl Receiver {
     /// With a `limit`, credit is never granted for more messages than that.
-    pub(crate) async fn attach(url: &Url, address: &str, limit: Option<u64>) -> Result<Self, ClientError> {
+    pub(crate) async fn attach(
+        url: &Url,
+        address: &str,
+        limit: Option<u64>,
+        start: Option<Start>,
+    ) -> Result<Self, ClientError> {
+        let (mut source, needs_stream) = (Source::new(address), start.is_some());
+        if let Some(start) = start {
+            source.filter.insert(START_FILTER, start.into_filter());
+        }
         let attach = Attach {
             role: Role::Receiver,
             snd_settle_mode: SenderSettleMode::Unsettled,
-            source: Some(Source::new(address)),
+            source: Some(source),
             target: Some(Target::default().into()),
             ..Attach::default()
         };
         let settings = Settings { incoming_window: WINDOW, ..Settings::default() };
-        let (socket, link, _) = Socket::attach(url, settings, attach).await?;
+        let (mut socket, link, answer) = Socket::attach(url, settings, attach).await?;
+        // The answer names the filters that are in force (messaging 3.5.3). Without this one, the link would
+        // consume what it was meant to replay.
+        if needs_stream && answer.source.is_none_or(|source| source.filter.get(START_FILTER).is_none()) {
+            socket.close().await.ok();
+            return Err(ClientError::NotStream(address.to_owned()));
+        }
         Ok(Self { socket, link, inbox: Inbox { wanted: limit.unwrap_or(u64::MAX), ..Inbox::default() } })
     }
 

@@ -6,7 +6,7 @@ use amqp10_router::{Address, EntityKind, QueueSettings, Rule};
 
 use super::Mistake;
 
-/// A queue, a topic or a subscription.
+/// A queue, a stream, a topic or a subscription.
 #[derive(Debug)]
 pub(crate) struct Entity {
     pub(super) kind: EntityKind,
@@ -17,7 +17,23 @@ pub(crate) struct Entity {
     pub(crate) settings: QueueSettings,
     /// With none, a new subscription takes every message, and an old one keeps its rules.
     pub(crate) rules: Vec<Rule>,
+    pub(crate) feeds: Vec<Feed>,
     pub(super) offsets: Offsets,
+}
+
+/// A topic whose messages a stream takes.
+#[derive(Debug)]
+pub(crate) struct Feed {
+    pub(super) topic: String,
+    pub(crate) rule: Rule,
+    /// Where the topic's name is in the file.
+    pub(super) offset: usize,
+}
+
+impl Feed {
+    pub(crate) fn topic(&self) -> Address<'_> {
+        Address::of(EntityKind::Topic, &self.topic)
+    }
 }
 
 /// Where an entity's name, and the names that it refers to, are in its file.
@@ -66,7 +82,21 @@ pub(super) fn check_distinct(entities: &[Entity], others: &[Entity]) -> Result<(
     }
 }
 
-/// Refuses a forward that leads to none of the queues and topics of `entities` and `others`.
+/// Refuses a feed from a topic that is no wildcard, and is in neither `entities` nor `others`.
+pub(super) fn check_feeds(entities: &[Entity], others: &[Entity]) -> Result<(), Mistake> {
+    let topics = entities.iter().chain(others).filter(|it| it.kind == EntityKind::Topic);
+    let topics: HashSet<_> = topics.map(|it| &it.name).collect();
+    for entity in entities {
+        let is_unknown = |feed: &&Feed| !topics.contains(&feed.topic) && !feed.topic().is_wildcard();
+        if let Some(Feed { topic, offset, .. }) = entity.feeds.iter().find(is_unknown) {
+            let complaint = format!("it takes from {topic:?}, which is not a declared topic or a wildcard");
+            return Err(entity.mistake(*offset, &complaint));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a forward that leads to none of `entities` and `others`.
 pub(super) fn check_forwards(entities: &[Entity], others: &[Entity]) -> Result<(), Mistake> {
     let names: HashSet<_> = entities.iter().chain(others).map(|it| it.name.to_lowercase()).collect();
     for entity @ Entity { settings, offsets, .. } in entities {
@@ -75,7 +105,8 @@ pub(super) fn check_forwards(entities: &[Entity], others: &[Entity]) -> Result<(
             (&settings.forward_dead_letters_to, offsets.forward_dead_letters_to),
         ] {
             if let Some(target) = target.as_ref().filter(|it| !names.contains(&it.to_lowercase())) {
-                let complaint = format!("it forwards to {target:?}, which is not a declared queue or topic");
+                let complaint =
+                    format!("it forwards to {target:?}, which is not a declared queue, stream or topic");
                 return Err(entity.mistake(offset, &complaint));
             }
         }

@@ -8,6 +8,7 @@ mod error;
 mod host_port;
 mod json;
 mod queue;
+mod stream;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -61,6 +62,7 @@ impl Config {
         }
         if let Some(toml) = toml {
             toml.locate(entity::check_forwards(&config.entities, &imported))?;
+            toml.locate(entity::check_feeds(&config.entities, &imported))?;
         }
         config.entities.append(&mut imported);
         Ok(config)
@@ -77,13 +79,16 @@ impl Config {
         table.set("memory_limit", &mut router.memory_limit, |it| value::size(it, MIN_MEMORY_LIMIT))?;
         table.set("min_free_disk", &mut router.min_free_disk, |it| value::size(it, 0))?;
         let (listeners, queues) = (table.tables("listener")?, table.tables("queue")?);
-        let topics = table.tables("topic")?;
+        let (topics, streams) = (table.tables("topic")?, table.tables("stream")?);
         table.refuse_other_keys()?;
         Ok(Self {
             policy,
             router,
             listeners: listeners.into_iter().map(read_listener).collect::<Result<_, _>>()?,
-            entities: queue::read_all(queues)?.into_iter().chain(topic::read_all(topics)?).collect(),
+            entities: [queue::read_all(queues)?, topic::read_all(topics)?, stream::read_all(streams)?]
+                .into_iter()
+                .flatten()
+                .collect(),
         })
     }
 }

@@ -36,7 +36,16 @@ pub(super) fn new_entity(
         forward_to: table.offset_of("forward_to"),
         forward_dead_letters_to: table.offset_of("forward_dead_letters_to"),
     };
-    Ok(Entity { kind, name, subscription: None, ignores_case: false, settings, rules: Vec::new(), offsets })
+    Ok(Entity {
+        kind,
+        name,
+        subscription: None,
+        ignores_case: false,
+        settings,
+        rules: Vec::new(),
+        feeds: Vec::new(),
+        offsets,
+    })
 }
 
 pub(super) fn new_name<'a>(
@@ -51,24 +60,35 @@ pub(super) fn new_name<'a>(
 
 pub(super) fn read_settings(table: &mut Table<'_>) -> Result<QueueSettings, Mistake> {
     let mut queue = QueueSettings::default();
-    table.set("max_deliveries", &mut queue.max_deliveries, |it| limit(it, |it| number(it, 1..=u32::MAX)))?;
-    table.set("max_length", &mut queue.max_length, |it| limit(it, |it| number(it, 1..=u64::MAX)))?;
-    table.set("max_bytes", &mut queue.max_bytes, |it| limit(it, |it| size(it, 1)))?;
+    read_failures(table, &mut queue)?;
+    read_length(table, &mut queue)?;
     table.set("overflow", &mut queue.overflow, |it| choice(it, &OVERFLOWS))?;
     read_sending(table, &mut queue)?;
     table.set("max_priority", &mut queue.max_priority, |it| number(it, 0..=u8::MAX))?;
-    table.set("dead_letter", &mut queue.dead_letter, switch)?;
     table.set("dead_letter_expired", &mut queue.dead_letter_expired, switch)?;
     table.set("dead_letter_dropped", &mut queue.dead_letter_dropped, switch)?;
-    table.set("lock_timeout", &mut queue.lock_timeout, |it| limit(it, duration))?;
     queue.lock_duration = table.get("lock_duration", duration)?;
-    queue.retry_delay = table.get("retry_delay", retry_delay)?;
     table.set("requires_group", &mut queue.requires_group, switch)?;
     queue.forward_to = table.get("forward_to", string)?.map(str::to_owned);
-    queue.forward_dead_letters_to = table.get("forward_dead_letters_to", string)?.map(str::to_owned);
     queue.idle_limit =
         table.get("delete_when_idle", duration)?.map(|after| IdleLimit { after, counts_sends: true });
     Ok(queue)
+}
+
+/// The limits that a stream has too.
+pub(super) fn read_length(table: &mut Table<'_>, queue: &mut QueueSettings) -> Result<(), Mistake> {
+    table.set("max_length", &mut queue.max_length, |it| limit(it, |it| number(it, 1..=u64::MAX)))?;
+    table.set("max_bytes", &mut queue.max_bytes, |it| limit(it, |it| size(it, 1)))
+}
+
+/// What becomes of a failed delivery, in a queue or in a stream's groups.
+pub(super) fn read_failures(table: &mut Table<'_>, queue: &mut QueueSettings) -> Result<(), Mistake> {
+    table.set("max_deliveries", &mut queue.max_deliveries, |it| limit(it, |it| number(it, 1..=u32::MAX)))?;
+    queue.retry_delay = table.get("retry_delay", retry_delay)?;
+    table.set("lock_timeout", &mut queue.lock_timeout, |it| limit(it, duration))?;
+    table.set("dead_letter", &mut queue.dead_letter, switch)?;
+    queue.forward_dead_letters_to = table.get("forward_dead_letters_to", string)?.map(str::to_owned);
+    Ok(())
 }
 
 /// The settings that a topic has too.

@@ -164,7 +164,10 @@ fn bad_values_are_named() {
         ("retry_delay = { first = '1s' }", "the keys `first` and `max`"),
         ("retry_delay = { first = '1s', max = '2s', factor = 3 }", "the keys `first` and `max`"),
         ("retry_delay = { first = '2s', max = '1s' }", "`first` is longer than `max`"),
-        ("forward_to = 'b'", "queue \"a\": it forwards to \"b\", which is not a declared queue or topic"),
+        (
+            "forward_to = 'b'",
+            "queue \"a\": it forwards to \"b\", which is not a declared queue, stream or topic",
+        ),
         ("forward_dead_letters_to = 'b'", "it forwards to \"b\""),
         ("forward_to = 'a'", "it forwards to itself"),
     ] {

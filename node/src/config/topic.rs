@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use amqp10_router::{EntityKind, Filter, QueueSettings, Rule};
+use toml::de::DeValue;
 
 use super::queue::{new_entity, new_name, read_sending, read_settings};
 use super::value::string;
@@ -28,12 +29,15 @@ fn read_subscriptions(tables: Vec<Table<'_>>, topic: &str) -> Result<Vec<Entity>
     let mut names = HashSet::new();
     let subscriptions = tables.into_iter().map(|mut table| {
         let name = table.get("name", |it| new_name("subscription", it, &mut names))?;
-        let filter =
-            table.get("selector", |it| Filter::selector(string(it)?).map_err(|cause| cause.to_string()))?;
+        let filter = table.get("selector", selector)?;
         let settings = read_settings(&mut table)?;
         let own = new_entity(&table, EntityKind::Topic, name, settings)?;
         let rules = vec![Rule { filter, ..Rule::default() }];
         Ok(Entity { name: topic.to_owned(), subscription: Some(own.name), rules, ..own })
     });
     subscriptions.collect()
+}
+
+pub(super) fn selector(value: &DeValue<'_>) -> Result<Filter, String> {
+    Filter::selector(string(value)?).map_err(|cause| cause.to_string())
 }

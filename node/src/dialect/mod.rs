@@ -16,7 +16,7 @@ use amqp10_router::{Delay, Envelope, Refusal, Timestamp};
 
 pub(crate) use self::address::Node;
 pub(crate) use self::client::{Client, offered, our_open};
-pub(crate) use self::filters::Selection;
+pub(crate) use self::filters::{START_FILTER, Selection};
 pub(crate) use self::service::{Context, Replying, Service};
 pub(crate) use self::terms::Terms;
 

@@ -1,6 +1,6 @@
 //! Bringing a host's entities into line with the config files. Nothing is deleted.
 
-use amqp10_router::{Host, Refusal, Rule};
+use amqp10_router::{Host, QueueSettings, Refusal, Rule};
 
 use crate::config::Entity;
 
@@ -12,9 +12,21 @@ pub(super) fn apply(host: &Host, entities: &[Entity]) -> Result<(), Refusal> {
             created => drop(created?),
         }
     }
+    entities.iter().try_for_each(|entity| bind_feeds(host, entity))?;
     // Settings change last: a backlog starts to move the moment that its queue is told to forward, so
     // the target and its rules must be there.
     entities.iter().try_for_each(|entity| host.update(entity.address(), entity.settings.clone()).map(drop))
+}
+
+fn bind_feeds(host: &Host, stream: &Entity) -> Result<(), Refusal> {
+    for feed in &stream.feeds {
+        let topic = feed.topic();
+        if topic.is_wildcard() {
+            host.resolve(topic, Some(&QueueSettings::default()))?;
+        }
+        host.bind(topic, stream.address(), feed.rule.clone())?;
+    }
+    Ok(())
 }
 
 fn set_rules(host: &Host, entity: &Entity) -> Result<(), Refusal> {

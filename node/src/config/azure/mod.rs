@@ -76,7 +76,16 @@ fn read_entity(
         forward_dead_letters_to: properties.offset_of("ForwardDeadLetteredMessagesTo"),
     };
     let (name, subscription) = (name.to_owned(), subscription.map(str::to_owned));
-    Ok(Entity { kind, name, subscription, ignores_case: true, settings, rules: Vec::new(), offsets })
+    Ok(Entity {
+        kind,
+        name,
+        subscription,
+        ignores_case: true,
+        settings,
+        rules: Vec::new(),
+        feeds: Vec::new(),
+        offsets,
+    })
 }
 
 /// The names that are taken among siblings, whatever their case.
