@@ -72,6 +72,9 @@ impl Host {
     pub fn update(&self, address: Address, settings: QueueSettings) -> Result<EntityInfo, Refusal> {
         self.operate(|state| {
             let id = state.find_own(address)?;
+            if matches!(state.entities[&id].definition.role, Role::Group { .. }) {
+                return Err(Refusal::NotAllowed("a consumer group has its stream's settings".to_owned()));
+            }
             state.configure(id, settings);
             state.entities.contains_key(&id).then(|| state.describe(id)).ok_or_else(|| address.not_found())
         })

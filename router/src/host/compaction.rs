@@ -27,6 +27,7 @@ const INDEX_PAGE: usize = 4096;
 pub(crate) struct Round {
     not_before: Instant,
     retained_from: u64,
+    grace: Duration,
     /// When the first message with no body has had its grace.
     next_deletion: Option<Timestamp>,
 }
@@ -67,19 +68,24 @@ impl Destination {
         let (began, now) = (Instant::now(), Timestamp::now());
         let (retained, indexed, end) =
             self.with_queue(|queue, _| (queue.retained(), queue.reached(), queue.stored_end()))?;
-        if last.is_some_and(|last| {
-            began < last.not_before || indexed == end && last.next_deletion.is_none_or(|time| now < time)
-        }) {
+        if last.is_some_and(|last| began < last.not_before) {
             return None;
         }
+        let swept = last.filter(|last| {
+            indexed == end && last.grace == grace && last.next_deletion.is_none_or(|time| now < time)
+        });
         self.index(indexed..end).await?;
-        let next_deletion = self.sweep(end, now, grace).await?;
+        let next_deletion = match swept {
+            Some(last) => last.next_deletion,
+            None => self.sweep(end, now, grace).await?,
+        };
         if last.map_or(1, |last| last.retained_from) < retained.start {
             self.prune_index(retained.start).await?;
         }
         Some(Round {
             not_before: Instant::now() + began.elapsed() * REST_FACTOR,
             retained_from: retained.start,
+            grace,
             next_deletion,
         })
     }

@@ -23,6 +23,7 @@ mod retries;
 mod retry_delays;
 mod schedules;
 mod selectors;
+mod streams;
 mod subscriptions;
 mod topics;
 mod transactions;

@@ -98,7 +98,7 @@ impl Rig {
 
     /// A consumer whose locks run out.
     pub(crate) fn lessee(&self, path: &str) -> Taker {
-        self.reader(path, Reading { filter: None, locking: Locking::Leased })
+        self.reader(path, Reading { filter: None, locking: Locking::Leased, start: None })
     }
 
     /// The consumer of one group.
@@ -112,7 +112,7 @@ impl Rig {
         attachment.and_then(|it| it.consume(Reading::default(), Waker::noop().clone())).err()
     }
 
-    fn reader(&self, path: &str, reading: Reading) -> Taker {
+    pub(super) fn reader(&self, path: &str, reading: Reading) -> Taker {
         let signal = Signal::new();
         let attachment = self.host.attach(Address::parse(path), None, &signal.waker()).unwrap();
         Taker::new(&self.host, attachment, reading, signal)

@@ -39,6 +39,7 @@ impl Letter {
         Self { id, size: 16, priority: 4, confirmed: true, ..Self::default() }
     }
 
+    /// With 0 it has no body, and cannot be received.
     pub(crate) fn size(self, size: usize) -> Self {
         Self { size, ..self }
     }
@@ -99,7 +100,7 @@ impl Letter {
                 ..Properties::default()
             },
             application_properties: self.colour.iter().map(|it| ("colour", i32::from(*it))).collect(),
-            body: Body::data(body(self.id, self.size)),
+            body: if self.size == 0 { Body::default() } else { Body::data(body(self.id, self.size)) },
             ..Message::default()
         }
         .to_vec()
@@ -110,6 +111,7 @@ impl Letter {
 #[derive(Debug)]
 pub(crate) struct Received {
     pub(crate) id: u64,
+    pub(crate) offset: Option<u64>,
     pub(crate) lock: Lock,
     pub(crate) locked_until: Option<Timestamp>,
     pub(crate) standing: Standing,
@@ -142,6 +144,7 @@ impl Received {
         assert!(found == body(id, found.len()), "the body of message {id} has changed");
         Self {
             id,
+            offset: delivery.offset(),
             lock: delivery.lock(),
             locked_until: delivery.locked_until(),
             standing: delivery.standing(),

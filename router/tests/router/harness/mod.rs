@@ -8,6 +8,7 @@ mod inspecting;
 mod message;
 mod sending;
 mod signal;
+mod streams;
 mod taker;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,6 +25,7 @@ pub(crate) use self::entities::{Link, Terms};
 pub(crate) use self::message::{Letter, Received, ids, locks, sequences};
 pub(crate) use self::sending::Work;
 pub(crate) use self::signal::Signal;
+pub(crate) use self::streams::{GROUP, STREAM, offsets};
 pub(crate) use self::taker::{Taker, want};
 
 /// How long anything may take before it counts as a stall.
@@ -125,7 +127,7 @@ impl Rig {
     }
 
     /// Waits for a commit that starts after this call.
-    fn commit(&self) {
+    pub(crate) fn commit(&self) {
         drop(self.temporary(Lifetime::Creator));
         self.wait_for(self.host.flush());
     }
@@ -147,6 +149,7 @@ impl Rig {
         let counts = self.host.counts(Address::parse(path)).unwrap();
         let exits = counts.consumed
             + counts.purged
+            + counts.compacted
             + counts.dead_lettered
             + counts.expired
             + counts.dropped

@@ -6,6 +6,7 @@ mod claims;
 mod inspecting;
 mod sending;
 mod settling;
+mod streams;
 mod taking;
 
 use std::collections::{BTreeMap, BTreeSet};
