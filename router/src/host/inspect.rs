@@ -121,7 +121,7 @@ impl Destination {
     }
 
     async fn lock_one(&self, sequence: u64, standing: Standing) -> Option<Delivery> {
-        self.with_resident(sequence..sequence + 1, |queue, effects| {
+        self.with_resident(sequence..sequence.saturating_add(1), |queue, effects| {
             queue.lock_aside(sequence, standing, effects.now)
         })
         .await?

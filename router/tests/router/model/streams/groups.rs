@@ -139,6 +139,7 @@ impl Group {
         let held: usize = self.members.iter().map(|member| member.held.len()).sum();
         let due = self.waiting.iter().filter(|offset| must_come(log, **offset)).count();
         rig.await_lag(&self.path, held + due, held + self.waiting.len());
-        assert_eq!(rig.counts(&self.path).dead_lettered, self.dead_letters);
+        // A message whose chunk was evicted leaves once that has been read again.
+        rig.await_counts(&self.path, |counts| counts.dead_lettered == self.dead_letters);
     }
 }
