@@ -259,3 +259,15 @@ def test_group_resumes_after_kills_with_nothing_lost_and_each_key_in_order(start
         assert by_key(bodies) == by_key(sorted(set(bodies)))
         done += bodies
     assert by_key(dict.fromkeys(done)) == by_key([body for _, body in log])
+
+
+def test_keys_of_a_member_that_asks_for_no_more_go_to_the_others(start):
+    rig = start()
+    busy, sated = join(rig, 100, work=True), join(rig, 1)
+    rig.client.send(STREAM, *spread(range(1)))
+    rig.client.send(STREAM, *spread(range(1, KEYS)))
+    rig.network.wait(lambda: sated.received, "the one message that it asked for")
+    accept(sated.received)
+    rig.client.send(STREAM, *spread(range(KEYS, 100)))
+    rig.network.wait(lambda: total([busy, sated]) == 100, "every message")
+    assert len(sated.received) == 1

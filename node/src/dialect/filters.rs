@@ -102,11 +102,11 @@ impl Selection {
     }
 
     /// Takes out of `source` the filters that are not in force on its kind of entity.
-    pub(crate) fn withdraw_unused(source: &mut Source, is_topic: bool, is_stream: bool) {
+    pub(crate) fn withdraw_unused(source: &mut Source, is_topic: bool, takes_start: bool) {
         let is_kept = |(key, entry): &(String, Value)| match recognise(key, entry) {
             Some((Kind::NoLocal, _)) => is_topic,
-            Some((Kind::Start, _)) if !is_stream => {
-                tracing::warn!(source = ?source.address, "a consumer's offset is not applied: its source is not a stream");
+            Some((Kind::Start, _)) if !takes_start => {
+                tracing::warn!(source = ?source.address, "a consumer's offset is not applied: its source is not a stream, nor a new group");
                 false
             }
             _ => true,

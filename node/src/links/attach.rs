@@ -189,7 +189,13 @@ impl Links {
             member.map_or_else(|| self.attach_node(node, waker), |member| member.map_err(refusal))?;
         attachment.pending().into_iter().for_each(|ticket| self.wire.fence(ticket));
         let is_topic = attachment.destination().kind() == Some(EntityKind::Topic);
-        Selection::withdraw_unused(source, is_topic, attachment.destination().settings().log.is_some());
+        let is_new_group =
+            attachment.pending().is_some() && attachment.destination().settings().log.is_some();
+        Selection::withdraw_unused(
+            source,
+            is_topic,
+            is_new_group || attachment.destination().kind() == Some(EntityKind::Stream),
+        );
         if source.dynamic {
             source.address = Some(attachment.destination().name().to_owned());
         }

@@ -20,12 +20,15 @@ use crate::{Delivery, Timestamp};
 
 /// A stream rests between rounds for this many times as long as the last took.
 const REST_FACTOR: u32 = 10;
+/// And this many times as long, while less than a tenth of it is new.
+const TRICKLE_REST_FACTOR: u32 = 200;
 const INDEX_PAGE: usize = 4096;
 
 /// What the last round left to do.
 #[derive(Clone, Copy)]
 pub(crate) struct Round {
-    not_before: Instant,
+    ended: Instant,
+    took: Duration,
     retained_from: u64,
     grace: Duration,
     /// When the first message with no body has had its grace.
@@ -68,7 +71,9 @@ impl Destination {
         let (began, now) = (Instant::now(), Timestamp::now());
         let (retained, indexed, end) =
             self.with_queue(|queue, _| (queue.retained(), queue.reached(), queue.stored_end()))?;
-        if last.is_some_and(|last| began < last.not_before) {
+        let kept = self.with_queue(|queue, _| queue.counts().messages)?;
+        let rest = if (end - indexed) * 10 < kept { TRICKLE_REST_FACTOR } else { REST_FACTOR };
+        if last.is_some_and(|last| began < last.ended + last.took * rest) {
             return None;
         }
         let swept = last.filter(|last| {
@@ -83,7 +88,8 @@ impl Destination {
             self.prune_index(retained.start).await?;
         }
         Some(Round {
-            not_before: Instant::now() + began.elapsed() * REST_FACTOR,
+            ended: Instant::now(),
+            took: began.elapsed(),
             retained_from: retained.start,
             grace,
             next_deletion,
@@ -136,6 +142,18 @@ impl Destination {
 
     /// Returns when the next message with no body will have had its grace.
     async fn sweep(&self, end: u64, now: Timestamp, grace: Duration) -> Option<Option<Timestamp>> {
+        // A group that still holds an old value has to get the message that deletes it.
+        let needed_from = self.host.operate(|state| {
+            let groups =
+                state.entities.get(&self.id())?.subscriptions.ids().map(|id| &state.entities[&id].queue);
+            Some(
+                groups
+                    .filter(|group| group.counts().messages > 0)
+                    .map(|group| group.reached())
+                    .min()
+                    .unwrap_or(u64::MAX),
+            )
+        })?;
         let (mut span, mut next_deletion, services) = (0..end, None, self.host.services());
         while !span.is_empty() {
             let page = self.next_page(&mut span)?;
@@ -151,7 +169,7 @@ impl Destination {
                     );
                     if newest.is_some_and(|newest| newest > sequence) {
                         dead.push(sequence);
-                    } else if deletion.is_some_and(|time| time <= now) {
+                    } else if sequence < needed_from && deletion.is_some_and(|time| time <= now) {
                         dead.push(sequence);
                         deleted.push(key);
                     } else {

@@ -13,7 +13,7 @@ use super::{Host, Identity};
 use crate::queue::Queue;
 use crate::routing::is_pattern;
 use crate::store::keys::Kind;
-use crate::topology::{Binding, BindingId, Definition, EntityId, Names, Role, TEMPORARY_PREFIX};
+use crate::topology::{Binding, BindingId, Definition, EntityId, GROUPS, Names, Role, TEMPORARY_PREFIX};
 use crate::{Address, EntityKind, Lifetime, QueueSettings, Refusal, Rule, StoreError, Timestamp};
 
 const WARNING_PERIOD: Duration = Duration::from_secs(1);
@@ -29,6 +29,8 @@ pub(super) struct Entity {
     pub(super) subscriptions: Names,
     /// When it last warned of a gap.
     last_warning: Timestamp,
+    /// The messages that readers have missed since.
+    unreported: u64,
     /// Those that it is either end of.
     pub(super) bindings: BTreeMap<BindingId, Arc<Binding>>,
     /// Its attachments, to be woken if it is deleted.
@@ -54,18 +56,22 @@ impl Entity {
         Some(self.last_use.max(last_send) + limit.after)
     }
 
-    /// A reader that stays behind misses something all the time, so this warns only now and then.
-    pub(super) fn note_missed(&mut self, missed: u64, now: Timestamp) {
-        if now.since(self.last_warning) >= WARNING_PERIOD {
-            self.last_warning = now;
-            let (name, in_all) = (&*self.definition.name, self.queue.counts().missed);
+    /// A reader that stays behind misses something all the time, so this warns only now and then. Returns
+    /// when it has more to say.
+    pub(super) fn report_missed(&mut self, missed: u64, now: Timestamp) -> Option<Timestamp> {
+        self.unreported += missed;
+        if self.unreported > 0 && now.since(self.last_warning) >= WARNING_PERIOD {
+            let (name, missed, in_all) =
+                (&*self.definition.name, std::mem::take(&mut self.unreported), self.queue.counts().missed);
             tracing::warn!(
                 name,
                 missed,
                 in_all,
                 "a reader fell behind retention, and goes on from the oldest message"
             );
+            self.last_warning = now;
         }
+        (self.unreported > 0).then(|| self.last_warning + WARNING_PERIOD)
     }
 
     pub(super) fn forwards(&self) -> bool {
@@ -190,6 +196,22 @@ impl State {
         settings: QueueSettings,
     ) -> EntityId {
         let id = self.services.new_id();
+        if role == Role::Stream {
+            let hides = |queue: &&str| {
+                queue.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(GROUPS))
+            };
+            for queue in self.names[EntityKind::Queue as usize]
+                .ids()
+                .map(|id| &*self.entities[&id].definition.name)
+                .filter(hides)
+            {
+                tracing::warn!(
+                    queue,
+                    stream = name,
+                    "this address goes on meaning a queue that is there already, and not the stream"
+                );
+            }
+        }
         let (host, settings) = (self.name.clone(), Arc::new(role.fit(settings)));
         let (created, updated, id_generations) = (self.effects.now, self.effects.now, Default::default());
         self.insert(
@@ -288,6 +310,7 @@ impl State {
             definition,
             dead_letters: None,
             last_warning: Timestamp::default(),
+            unreported: 0,
             subscriptions: Names::default(),
             bindings: BTreeMap::new(),
             links: FxHashMap::default(),

@@ -132,9 +132,7 @@ impl State {
             Role::Group { parent, .. } => self.groups_to_feed.push((parent, id)),
             _ => {}
         }
-        if self.effects.missed > 0 {
-            entity.note_missed(std::mem::take(&mut self.effects.missed), self.effects.now);
-        }
+        let warning = entity.report_missed(std::mem::take(&mut self.effects.missed), self.effects.now);
         self.loads.extend(entity.queue.next_load().map(|load| (id, load)));
         if entity.forwards()
             && entity.queue.can_forward()
@@ -142,7 +140,7 @@ impl State {
         {
             self.forwards.push(id);
         }
-        let deadline = earliest(entity.queue.deadline(), entity.idle_deadline());
+        let deadline = earliest(earliest(entity.queue.deadline(), warning), entity.idle_deadline());
         if deadline != entity.timer {
             std::mem::replace(&mut entity.timer, deadline).map(|old| self.timers.remove(&(old, id)));
             self.timers.extend(deadline.map(|new| (new, id)));

@@ -79,6 +79,8 @@ pub(super) struct Reader {
     pub(super) progress: (u64, Timestamp),
     /// It has asked a stream's group for messages, with no filter, and so shares in its keys.
     pub(super) is_member: bool,
+    /// Since when such a member has had no credit.
+    pub(super) sated_since: Option<Timestamp>,
     /// It let a lock run out. Others go first until then, or until it settles something.
     pub(super) stuck_until: Timestamp,
     waiting: Waiting,
@@ -201,6 +203,7 @@ impl Line {
             progress: Default::default(),
             has_passed_over: false,
             is_member: false,
+            sated_since: None,
             stuck_until: Timestamp::default(),
             waiting: Waiting::No,
             appetite: 0,

@@ -4,17 +4,21 @@
 //! A group is an ordinary queue that is fed, as its members need, with references to the stream's chunks.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::line::Locking;
 use super::segment::State;
-use super::{Effects, Queue, STEPS_PER_HOLD};
+use super::{ConsumerId, Effects, Queue, STEPS_PER_HOLD};
 use crate::message::{Parcel, Picks};
 use crate::store::chunk::Chunk;
 use crate::store::load::Index;
+use crate::time::earliest;
 use crate::{Log, Timestamp};
 
 /// A group is fed until this many messages, or bytes, are ready.
 const FED_AHEAD: (u64, u64) = (8192, 2 << 20);
+/// A member that asks for nothing for this long gives up its keys.
+const MEMBER_PATIENCE: Duration = Duration::from_secs(2);
 /// One feeding has at most this many chunks.
 const CHUNKS_PER_PORTION: usize = 16;
 
@@ -48,7 +52,8 @@ pub(super) struct LogState {
     /// How far a group had been fed as of the last commit, and of the one under way.
     pub(super) shown: u64,
     pub(super) showing: u64,
-    /// A member has found nothing that it may take.
+    /// A member has found nothing that it may take. The group is then fed on, as far as the stream goes:
+    /// what it holds are references on disk, which the cache evicts like any chunk.
     pub(super) is_starving: bool,
 }
 
@@ -153,6 +158,26 @@ impl Queue {
             self.log.next_trim = Some(Timestamp(0));
         }
         has_lost
+    }
+
+    pub(super) fn note_credit(&mut self, member: ConsumerId, had_any: bool, has_any: bool, now: Timestamp) {
+        let Some(reader) = self.line.readers.get_mut(&member).filter(|reader| reader.is_member) else {
+            return;
+        };
+        reader.sated_since = (!has_any).then(|| reader.sated_since.filter(|_| !had_any).unwrap_or(now));
+        self.next_chore = earliest(self.next_chore, reader.sated_since.map(|since| since + MEMBER_PATIENCE));
+    }
+
+    /// Frees the keys of members that have stopped asking. One that asks again gets a share as a newcomer.
+    pub(super) fn dismiss_sated_members(&mut self, now: Timestamp) {
+        for (id, reader) in &mut self.line.readers {
+            if reader.sated_since.take_if(|since| *since + MEMBER_PATIENCE <= now).is_some() {
+                reader.is_member = false;
+                self.groups.leave(*id);
+            }
+            self.next_chore =
+                earliest(self.next_chore, reader.sated_since.map(|since| since + MEMBER_PATIENCE));
+        }
     }
 
     /// Whether a group has members, and should be fed.

@@ -142,6 +142,7 @@ impl Queue {
             most_held: if self.cache.is_overdrawn() { MOST_HELD_UNDER_PRESSURE } else { MOST_HELD },
             taken,
         };
+        let credit = turn.want.credit;
         let supply = if turn.want.messages == 0 {
             Some(Supply::Satisfied)
         } else if within_length {
@@ -151,6 +152,9 @@ impl Queue {
             self.line.wait_on_disk(consumer, turn.quota);
             Some(Supply::Loading)
         };
+        if is_in_group {
+            self.note_credit(consumer, credit > 0, turn.want.credit > 0, effects.now);
+        }
         self.allot(effects);
         supply
     }

@@ -44,6 +44,7 @@ impl Queue {
         }
         if self.next_chore.take_if(|time| *time <= effects.now).is_some() {
             self.end_overdue_trials(effects);
+            self.dismiss_sated_members(effects.now);
             self.enforce_length(effects);
             self.line.disk_answered(&mut effects.wakers);
         }
