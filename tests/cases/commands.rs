@@ -149,6 +149,74 @@ fn message_that_cannot_be_printed_stays_in_its_queue() {
 }
 
 #[test]
+fn declared_stream_is_fed_once_by_topics_and_forwards_across_restarts() {
+    let mut node = Node::with_config(
+        r#"
+        queue = [{ name = "inbox", forward_to = "log" }]
+        topic = [{ name = "events" }, { name = "unwanted" }]
+
+        [[stream]]
+        name = "log"
+        from = [{ topic = "events" }, { topic = "prices.*" }, { topic = "unwanted", selector = "a = 1" }]
+        "#,
+    );
+    output(&node, &["send", "log", "direct"], "");
+    node.crash_and_restart();
+    for address in ["events", "unwanted", "topic://prices.gold", "inbox"] {
+        output(&node, &["send", address, address], "");
+    }
+    let replayed = output(&node, &["receive", "log", "--from", "first", "--count", "4"], "");
+    assert_eq!(replayed, "direct\nevents\ntopic://prices.gold\ninbox\n");
+}
+
+#[test]
+fn receive_replays_a_stream_from_a_place() {
+    let node = Node::start();
+    output(&node, &["send", "stream://log"], "zero\none\ntwo\n");
+    for (from, first) in [
+        ("first", "zero\n"),
+        ("last", "two\n"),
+        ("0", "zero\n"),
+        ("1", "one\n"),
+        ("2001-01-31T09:00:00+02:00", "zero\n"),
+        ("1h 30m", "zero\n"),
+        ("100years", "zero\n"),
+    ] {
+        assert_eq!(output(&node, &["receive", "log", "--from", from, "--count", "1"], ""), first, "{from}");
+    }
+}
+
+#[test]
+fn receive_from_the_end_of_a_stream_prints_only_what_comes_later() {
+    let node = Node::start();
+    for from in ["next", "1000000", "2999-01-31T09:00:00Z", "0s"] {
+        output(&node, &["send", "stream://log", "earlier"], "");
+        let mut receive = start(&node, &["receive", "log", "--from", from, "--count", "1"]);
+        wait_until("a message to follow the attach", || {
+            output(&node, &["send", "log", from], "");
+            receive.try_wait().unwrap()
+        });
+        assert_eq!(receive.wait_with_output().unwrap().stdout, format!("{from}\n").as_bytes());
+    }
+}
+
+#[test]
+fn receive_from_a_bad_place_or_from_a_queue_fails_and_takes_nothing() {
+    let node = Node::start();
+    output(&node, &["send", "orders", "kept"], "");
+    for (from, code, complaint) in [
+        ("first", 1, "--from needs a stream"),
+        ("oldest", 2, "expected first, last, next"),
+        ("2026-01-31T09:00:00", 2, "a time such as"),
+        ("10M", 2, "minutes"),
+    ] {
+        let done = attempt(&node, &["receive", "orders", "--from", from], "");
+        assert!(done.status.code() == Some(code) && done.stderr.contains(complaint), "{from}: {done:?}");
+    }
+    assert_eq!(output(&node, &["receive", "orders", "--count", "1"], ""), "kept\n");
+}
+
+#[test]
 fn url_may_hold_a_password_which_is_never_printed() {
     let node = Node::start();
     let url = format!("amqp://ann:secret@{}", node.address());
@@ -167,7 +235,7 @@ fn help_names_each_commands_flags() {
             &["--data-dir", "--listen", "--http", "--config", "--allow-anonymous", "AMQP10_DATA_DIR"][..],
         ),
         ("send", &["ADDRESS", "BODY", "--url"]),
-        ("receive", &["ADDRESS", "--count", "--url"]),
+        ("receive", &["ADDRESS", "--count", "--from", "--url"]),
     ] {
         let done = run(amqp10().args([command, "--help"]), "");
         assert!(done.status.success() && flags.iter().all(|flag| done.stdout.contains(flag)), "{done:?}");

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use amqp10_router::{Filter, IdleLimit, Overflow, QueueSettings, RetryDelay, Rule};
+use amqp10_router::{EntityKind, Filter, IdleLimit, Overflow, QueueSettings, RetryDelay, Rule};
 
 use super::*;
 
@@ -107,7 +107,7 @@ fn one_duration_is_a_retry_delay_that_does_not_grow() {
 fn example_in_the_manual_is_valid() {
     let (_, rest) = include_str!("../../../docs/configuration.md").split_once("```toml").unwrap();
     let config = load(rest.split_once("```").unwrap().0).unwrap();
-    assert_eq!(config.entities.len(), 5);
+    assert_eq!(config.entities.len(), 6);
 }
 
 #[test]
@@ -245,5 +245,82 @@ fn mistakes_in_a_topic_are_named() {
         ("[[topic.subscription]]\nname = 'a'\nttl = 60", 5, "with its unit"),
     ] {
         assert_refused(format!("[[topic]]\nname = 't'\n{rest}"), line, words);
+    }
+}
+
+#[test]
+fn every_key_of_a_stream_reaches_its_setting() {
+    let config = load(
+        r#"
+        queue = [{ name = "inbox", forward_to = "clicks" }, { name = "failed" }]
+        topic = [{ name = "events" }]
+
+        [[stream]]
+        name = "clicks"
+        max_age = "7s"
+        max_bytes = "1KiB"
+        max_length = 9
+        compact = true
+        compact_grace = "2s"
+        dedupe_window = "3s"
+        max_deliveries = 4
+        retry_delay = "1s"
+        lock_timeout = "5s"
+        dead_letter = false
+        forward_dead_letters_to = "failed"
+        from = [{ topic = "events", selector = "a = 1" }, { topic = "prices.#" }]
+        "#,
+    )
+    .unwrap();
+    let seconds = |count| Some(Duration::from_secs(count));
+    let settings = QueueSettings {
+        ttl: seconds(7),
+        max_bytes: Some(1024),
+        max_length: Some(9),
+        compaction: seconds(2),
+        dedupe_window: seconds(3),
+        max_deliveries: Some(4),
+        retry_delay: seconds(1).map(|first| RetryDelay { first, max: first }),
+        lock_timeout: seconds(5),
+        dead_letter: false,
+        forward_dead_letters_to: Some("failed".into()),
+        ..QueueSettings::default()
+    };
+    let stream = &config.entities[3];
+    assert_eq!((stream.kind, &stream.settings), (EntityKind::Stream, &settings));
+    let feeds: Vec<_> = stream.feeds.iter().map(|it| (it.topic.as_str(), it.rule.filter.clone())).collect();
+    assert_eq!(feeds, [("events", Some(Filter::selector("a = 1").unwrap())), ("prices.#", None)]);
+}
+
+#[test]
+fn compaction_is_off_unless_asked_for_and_has_a_day_of_grace() {
+    for (keys, grace) in [
+        ("", None),
+        ("compact = false\ncompact_grace = '1h'", None),
+        ("compact = true", Some(Duration::from_secs(24 * 3600))),
+    ] {
+        let config = load(format!("[[stream]]\nname = 's'\n{keys}")).unwrap();
+        assert_eq!(config.entities[0].settings.compaction, grace, "{keys}");
+    }
+}
+
+#[test]
+fn mistakes_in_a_stream_are_named() {
+    for (rest, line, words) in [
+        ("[[stream]]\nname = 's'", 4, "the stream \"s\" is declared twice"),
+        ("ttl = '1s'", 3, "unknown key `ttl` in [[stream]]"),
+        ("forward_to = 's'", 3, "unknown key `forward_to` in [[stream]]"),
+        ("max_age = 7", 3, "with its unit"),
+        ("compact_grace = '1h'", 3, "no effect without `compact = true`"),
+        ("forward_dead_letters_to = 'b'", 3, "stream \"s\": it forwards to \"b\""),
+        ("from = ['t']", 3, "expected tables"),
+        ("from = [{ selector = 'a' }]", 3, "has no `topic`"),
+        ("from = [{ topic = 't' }]", 3, "it takes from \"t\", which is not a declared topic"),
+        ("from = [{ topic = 's' }]", 3, "it takes from \"s\", which is not a declared topic"),
+        ("from = [{ topic = '#' }, { topic = '#' }]", 3, "the topic \"#\" is declared twice"),
+        ("from = [{ topic = '#', selecter = 'a' }]", 3, "did you mean `selector`?"),
+        ("from = [{ topic = '#', selector = 'a = = 1' }]", 3, "position 5"),
+    ] {
+        assert_refused(format!("[[stream]]\nname = 's'\n{rest}"), line, words);
     }
 }
