@@ -7,6 +7,7 @@ The drain fails if a message is lost, repeated, reordered or damaged.
 
 import argparse
 import contextlib
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +20,8 @@ from harness import Node
 QUEUE = "backlog"
 MIB = 1 << 20
 PHASE_TIMEOUT_S = 1800
+SPACE_TIMEOUT_S = 60
+MOST_SHARE_LEFT = 0.05
 
 
 def peak_resident_bytes(node: Node) -> int:
@@ -33,6 +36,20 @@ def stored_bytes(node: Node) -> int:
         with contextlib.suppress(FileNotFoundError):
             total += path.stat().st_size
     return total
+
+
+def await_space(node: Node, label: str, full: int) -> bool:
+    """Whether nearly all of `full` bytes come back while no client is connected."""
+    started = time.monotonic()
+    while (left := stored_bytes(node)) > MOST_SHARE_LEFT * full:
+        if time.monotonic() - started > SPACE_TIMEOUT_S:
+            break
+        time.sleep(0.1)
+    print(
+        f"{label:10} {full / MIB:,.0f} MiB on disk fell to {left / MIB:,.0f} MiB"
+        f" in {time.monotonic() - started:.1f} s, with no traffic"
+    )
+    return left <= MOST_SHARE_LEFT * full
 
 
 def run_phase(node: Node, side: str, count: int, size: int) -> None:
@@ -68,9 +85,12 @@ def main() -> None:
         try:
             run_phase(node, "send", arguments.count, arguments.size)
             node.kill()
+            full = stored_bytes(node)
             seconds = seconds_to_first_delivery(node)
             print(f"kill -9  {seconds:10.2f} s to the first delivery", flush=True)
             run_phase(node, "receive", arguments.count, arguments.size)
+            if not await_space(node, "drained", full):
+                sys.exit("the drained queue keeps its disk space")
         finally:
             node.kill()
 

@@ -140,7 +140,9 @@ impl Router {
         router.services.journal.ring_at(Instant::now());
         router.services.clock.ring_at(Instant::now());
 
-        router.spawn("journal", &store, move |work| work.run_journal(graveyard))?;
+        router.spawn("journal", &store, move |work| {
+            work.run_journal(graveyard).map(|()| work.store.stop_compacting())
+        })?;
         router.spawn("reader", &store, move |work| work.run_reader(&requests))?;
         router.spawn("forwarder", &store, move |work| work.run_forwarder(&to_forward))?;
         router.spawn("compactor", &store, |work| work.run_compactor())?;

@@ -136,6 +136,7 @@ impl Work {
                     thread::park_timeout(STOP_CHECK);
                 }
             }
+            self.store.reclaim()?;
             self.services.compactor.ring_at(Instant::now() + CLOCK_PERIOD);
         }
         Ok(())

@@ -2,10 +2,12 @@
 //!
 //! It prints one line of JSON, and fails if a message is refused, lost, repeated, reordered or
 //! damaged, or comes before its time. `--address` and `--pid`, the broker's, are required.
-//! `--only send` and `--only receive` run one side, and `--only sessions` accepts sessions instead;
-//! the other flags are the fields of `Plan`.
+//! `--only send` and `--only receive` run one side, and `--only sessions` accepts sessions instead.
+//! `--only seeks` seeks in a stream, by time if it has `--from` and `--to`. `--start first` replays one.
+//! The other flags are the fields of `Plan`.
 
 mod delay;
+mod seek;
 mod sessions;
 mod wire;
 
@@ -219,6 +221,10 @@ fn main() {
     if only == Some("sessions") {
         return sessions::measure(plan);
     }
+    if only == Some("seeks") {
+        let time = |flag| flags.get(flag).map(|text| text.parse().expect(flag));
+        return seek::measure(plan, time("--from").zip(time("--to")));
+    }
     let pid = flags.get("--pid").expect("--pid");
     let queues = if plan.address.contains("{}") { plan.producers } else { 1 };
     let senders = if only == Some("receive") { 0 } else { plan.producers };
@@ -228,7 +234,11 @@ fn main() {
     let run = |index: u32, receiver: bool| {
         let address = plan.address.replace("{}", &index.to_string());
         let name = format!("load-{}-{receiver}-{index}", std::process::id());
-        let mut link = Link::attach(plan.port, &name, &address, receiver, plan.transient);
+        let mut link = Link::connect(plan.port, &name);
+        match flags.get("--start").filter(|_| receiver) {
+            Some(start) => seek::attach_at(&mut link, &name, &address, Text(start)),
+            None => link.attach_to(&name, &[Text(&address)], receiver, plan.transient),
+        }
         gate.wait();
         let latencies = if receiver {
             consume(plan, &mut link, total / queues)

@@ -26,10 +26,14 @@ pub(crate) enum Field<'a> {
     Bool(bool),
     Ubyte(u8),
     Uint(u32),
+    Ulong(u64),
+    Timestamp(u64),
     Text(&'a str),
     Symbol(&'a str),
     Binary(&'a [u8]),
     Described(u8, &'a [Field<'a>]),
+    /// A value with a symbol for its descriptor.
+    Named(&'a str, &'a Field<'a>),
     /// A map of one entry.
     Entry(&'a [Field<'a>; 2]),
 }
@@ -51,6 +55,13 @@ pub(crate) fn put(out: &mut Vec<u8>, field: Field) {
         Uint(n) => {
             out.push(0x70);
             out.extend(n.to_be_bytes());
+        }
+        Ulong(n) => out.extend([0x80].into_iter().chain(n.to_be_bytes())),
+        Timestamp(millis) => out.extend([0x83].into_iter().chain(millis.to_be_bytes())),
+        Named(descriptor, value) => {
+            out.push(0);
+            put(out, Symbol(descriptor));
+            put(out, *value);
         }
         Described(code, []) => out.extend([0, 0x53, code, 0x45]),
         Described(code, fields) => put_compound(out, &[0, 0x53, code, 0xd0], fields),
@@ -148,12 +159,6 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(crate) fn attach(port: u16, name: &str, address: &str, receiver: bool, settled: bool) -> Self {
-        let mut link = Self::connect(port, name);
-        link.attach_to(name, &[Text(address)], receiver, settled);
-        link
-    }
-
     pub(crate) fn connect(port: u16, name: &str) -> Self {
         let socket = TcpStream::connect(("127.0.0.1", port)).expect("connect");
         socket.set_nodelay(true).expect("socket option");

@@ -215,7 +215,9 @@ impl Segment {
             index.for_each(|entry| batch.put(entry, Vec::new()));
             self.blob.into_iter().for_each(|blob| batch.hold(queue, key, blob));
         } else {
-            batch.delete(Kind::Chunk.of(queue).and(key));
+            // A blob is counted when its last holder goes.
+            let inline = self.slots.iter().filter(|_| self.blob.is_none());
+            batch.discard(Kind::Chunk.of(queue).and(key), inline.map(|slot| u64::from(slot.size)).sum());
             index.for_each(|entry| batch.delete(entry));
             self.blob.into_iter().for_each(|blob| batch.release(queue, key, blob));
         }

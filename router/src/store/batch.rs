@@ -25,6 +25,8 @@ pub(crate) struct Batch {
     /// Chunks that are stored as blobs, by blob id. Each is written when it gets its first holder.
     pub(super) shared: HashMap<u64, Arc<Chunk>>,
     pub(super) graves: Vec<u64>,
+    /// The size of the chunks and pieces that it discards.
+    pub(super) dead_bytes: u64,
 }
 
 impl Batch {
@@ -46,6 +48,12 @@ impl Batch {
         self.changes.push(Change::Delete(key));
     }
 
+    /// Deletes a chunk or a piece of about that size.
+    pub(crate) fn discard(&mut self, key: Key, bytes: u64) {
+        self.delete(key);
+        self.dead_bytes += bytes;
+    }
+
     pub(crate) fn delete_range(&mut self, keys: Range<Key>) {
         self.changes.push(Change::DeleteRange(keys));
     }
@@ -55,6 +63,7 @@ impl Batch {
         self.holds.append(&mut other.holds);
         self.shared.extend(other.shared.drain());
         self.graves.append(&mut other.graves);
+        self.dead_bytes += std::mem::take(&mut other.dead_bytes);
     }
 
     pub(crate) fn is_empty(&self) -> bool {

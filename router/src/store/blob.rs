@@ -117,7 +117,9 @@ impl Graveyard {
                 batch.put(key, value);
             } else {
                 batch.delete(key);
-                (0..blob.pieces).for_each(|piece| batch.delete(Kind::Piece.of(blob.id).and(piece.into())));
+                let pieces = u64::from(blob.pieces);
+                (0..pieces)
+                    .for_each(|at| batch.discard(Kind::Piece.of(blob.id).and(at), blob.length / pieces));
             }
         }
         Ok(())

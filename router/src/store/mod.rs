@@ -10,11 +10,13 @@ pub(crate) mod encoding;
 pub(crate) mod groups;
 pub(crate) mod keys;
 pub(crate) mod load;
+mod reclaim;
 mod tuning;
 
 use std::ops::Range;
 use std::path::Path;
 
+use parking_lot::Mutex;
 use rocksdb::{
     ColumnFamily, DB, DBPinnableSlice, DBRecoveryMode, ErrorKind, ReadOptions, WriteBatch, WriteOptions,
 };
@@ -22,12 +24,14 @@ use rocksdb::{
 use self::batch::{Batch, Change};
 use self::directory::Directory;
 use self::keys::{Family, Key, Kind, tail};
+use self::reclaim::Debris;
 use crate::StoreError;
 
 const LOG_FAMILY: &str = "log";
 
 pub(crate) struct Store {
     db: DB,
+    debris: Mutex<Debris>,
     // Declared last, so that the lock outlives the database.
     pub(crate) directory: Directory,
 }
@@ -56,7 +60,7 @@ impl Store {
         if directory.is_new() {
             directory.record_format()?;
         }
-        Ok(Self { db, directory })
+        Ok(Self { db, debris: Mutex::default(), directory })
     }
 
     fn family(&self, key: &Key) -> &ColumnFamily {
@@ -69,7 +73,7 @@ impl Store {
 
     /// Writes and syncs the batch, all or nothing. Returns about how many bytes that took.
     pub(crate) fn commit(&self, batch: Batch) -> Result<usize, StoreError> {
-        let size = batch.size();
+        let (size, debris) = (batch.size(), self.debris_of(&batch));
         let mut write = WriteBatch::with_capacity_bytes(size);
         for change in batch.changes {
             match change {
@@ -84,6 +88,7 @@ impl Store {
         let mut options = WriteOptions::default();
         options.set_sync(true);
         self.db.write_opt(write, &options).map_err(failed)?;
+        self.debris.lock().add(debris);
         Ok(size)
     }
 

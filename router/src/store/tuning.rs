@@ -54,7 +54,7 @@ pub(super) fn options(
         options.set_write_buffer_size(memtable.min(64 << 20));
         options.set_max_write_buffer_number(memtables);
         options.set_compression_type(compression);
-        // Nearly every key is deleted soon; this brings the space back without further writes.
+        // Nearly every key is deleted soon; a file that is mostly deletions is compacted at once.
         options.add_compact_on_deletion_collector_factory(4096, 2048, 0.5);
         ColumnFamilyDescriptor::new(name, options)
     };

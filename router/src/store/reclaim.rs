@@ -1,0 +1,159 @@
+//! Giving back the disk space of deleted chunks and pieces.
+//!
+//! RocksDB compacts as it is written to. Deletions are too small to fill a memtable, so without this a
+//! drained backlog would keep its files until other traffic came.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rocksdb::properties::LIVE_SST_FILES_SIZE;
+
+use super::batch::{Batch, Change};
+use super::keys::{Family, Key, Kind};
+use super::{Store, failed};
+use crate::StoreError;
+
+/// Less than this is not worth a compaction.
+const LEAST_DEAD_BYTES: u64 = 8 << 20;
+/// One byte in this many must be dead, which bounds what is rewritten for each byte that is freed.
+const DEAD_SHARE: u64 = 4;
+/// With more than this written between two looks, RocksDB soon flushes and compacts by itself.
+const QUIET_BYTES: u64 = 1 << 20;
+
+/// What has been deleted from the log family since space was last reclaimed. It is not stored.
+#[derive(Debug, Default)]
+pub(super) struct Debris {
+    dead_bytes: u64,
+    /// For each kind of key, the lowest and the highest that were deleted.
+    spans: BTreeMap<u8, (Vec<u8>, Vec<u8>)>,
+    written_since_look: u64,
+}
+
+impl Debris {
+    fn cover(&mut self, low: &[u8], high: &[u8]) {
+        let span = self.spans.entry(low[0]).or_insert_with(|| (low.to_vec(), high.to_vec()));
+        if low < &span.0[..] {
+            low.clone_into(&mut span.0);
+        }
+        if high > &span.1[..] {
+            high.clone_into(&mut span.1);
+        }
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.dead_bytes += other.dead_bytes;
+        self.written_since_look += other.written_since_look;
+        other.spans.values().for_each(|(low, high)| self.cover(low, high));
+    }
+
+    fn take_if_due(&mut self, file_bytes: u64) -> Option<Self> {
+        let is_quiet = std::mem::take(&mut self.written_since_look) <= QUIET_BYTES;
+        let is_worthwhile = self.dead_bytes >= LEAST_DEAD_BYTES.max(file_bytes / DEAD_SHARE);
+        (is_quiet && is_worthwhile).then(|| std::mem::take(self))
+    }
+}
+
+impl Store {
+    pub(super) fn debris_of(&self, batch: &Batch) -> Debris {
+        let mut debris = Debris { dead_bytes: batch.dead_bytes, ..Debris::default() };
+        for change in &batch.changes {
+            match change {
+                Change::Put(key, value) if key.family() == Family::Log => {
+                    debris.written_since_look += value.len() as u64;
+                }
+                Change::PutChunk(_, chunk) => debris.written_since_look += chunk.bytes().len() as u64,
+                Change::Delete(key) if key.family() == Family::Log => debris.cover(key.bytes(), key.bytes()),
+                Change::DeleteRange(keys) if keys.start.family() == Family::Log => {
+                    debris.cover(keys.start.bytes(), keys.end.bytes());
+                    debris.dead_bytes += self.bytes_in_files(keys);
+                }
+                _ => {}
+            }
+        }
+        debris
+    }
+
+    fn bytes_in_files(&self, keys: &Range<Key>) -> u64 {
+        let range = rocksdb::Range::new(keys.start.bytes(), keys.end.bytes());
+        self.db.get_approximate_sizes_cf(self.family(&keys.start), &[range]).into_iter().sum()
+    }
+
+    /// Compacts what was deleted, if that is due. Call it about once a second, on a thread that may block.
+    pub(crate) fn reclaim(&self) -> Result<(), StoreError> {
+        let (log, state) = (self.family(&Kind::Chunk.of(0)), self.family(&Kind::Summary.of(0)));
+        let file_bytes = self.db.property_int_value_cf(log, LIVE_SST_FILES_SIZE).map_err(failed)?;
+        let Some(debris) = self.debris.lock().take_if_due(file_bytes.unwrap_or(0)) else { return Ok(()) };
+        // A write-ahead log, with the bodies in it, stays until both families are flushed.
+        for family in [state, log] {
+            match self.db.flush_cf(family) {
+                Err(error) if error.kind() == rocksdb::ErrorKind::ShutdownInProgress => return Ok(()),
+                flushed => flushed.map_err(failed)?,
+            }
+        }
+        for (low, high) in debris.spans.values() {
+            // It returns no error: RocksDB keeps that, and fails the journal's next write with it.
+            self.db.compact_range_cf(log, Some(low), Some(high));
+        }
+        Ok(())
+    }
+
+    /// Ends any compaction, so that closing does not wait for it. Nothing may be committed afterwards.
+    pub(crate) fn stop_compacting(&self) {
+        self.db.cancel_all_background_work(false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+    const CHUNKS: u64 = 24;
+
+    fn filled(directory: &std::path::Path) -> Store {
+        let store = Store::open(directory, 64 << 20).expect("open");
+        for (queue, chunks) in [(1, 1), (2, CHUNKS), (3, 1)] {
+            let mut batch = Batch::default();
+            (0..chunks).for_each(|at| batch.put(Kind::Chunk.of(queue).and(at), vec![7; MIB as usize]));
+            store.commit(batch).expect("commit");
+        }
+        store.db.flush_cf(store.family(&Kind::Chunk.of(0))).expect("flush");
+        store.reclaim().expect("reclaim");
+        store
+    }
+
+    #[test]
+    fn deleted_chunks_give_their_space_back_and_their_neighbours_stay() {
+        let one_by_one =
+            |batch: &mut Batch| (0..CHUNKS).for_each(|at| batch.discard(Kind::Chunk.of(2).and(at), MIB));
+        let as_a_range = |batch: &mut Batch| batch.delete_range(Kind::Chunk.of(2)..Kind::Chunk.of(3));
+        for delete in [one_by_one, as_a_range] {
+            let directory = tempfile::tempdir().expect("a directory");
+            let (store, mut batch) = (filled(directory.path()), Batch::default());
+            let size = || store.bytes_in_files(&(Kind::Chunk.of(0)..Kind::Chunk.of(4)));
+            assert!(size() > CHUNKS * MIB);
+            delete(&mut batch);
+            store.commit(batch).expect("commit");
+            store.reclaim().expect("reclaim");
+            assert!(size() < 3 * MIB, "{} bytes remain", size());
+            for queue in [1, 3] {
+                assert!(store.get(&Kind::Chunk.of(queue).and(0)).expect("read").is_some());
+            }
+        }
+    }
+
+    #[test]
+    fn space_is_reclaimed_once_much_is_dead_and_writing_has_eased() {
+        for (case, dead, files, written, is_due) in [
+            ("a quarter is dead", 25, 100, 0, true),
+            ("a small share", 24, 100, 0, false),
+            ("a small amount", 7, 7, 0, false),
+            ("busy", 100, 100, 2, false),
+        ] {
+            let mut debris =
+                Debris { dead_bytes: dead * MIB, written_since_look: written * MIB, ..Debris::default() };
+            assert_eq!(debris.take_if_due(files * MIB).is_some(), is_due, "{case}");
+            assert_eq!(debris.take_if_due(files * MIB).is_some(), case == "busy", "{case}, a look later");
+        }
+    }
+}
