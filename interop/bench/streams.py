@@ -93,7 +93,8 @@ def seek_us(stream: Stream, by: str) -> float:
 
 def seek(small: Stream, large: Stream, by: str) -> bool:
     rounds = [(seek_us(small, by), seek_us(large, by)) for _ in range(ROUNDS)]
-    few, many = (statistics.median(side) / 1000 for side in zip(*rounds, strict=True))
+    few = statistics.median(micros for micros, _ in rounds) / 1000
+    many = statistics.median(micros for _, micros in rounds) / 1000
     print(
         f"seek       by {by}: {few:.2f} ms in {small.count:,} messages,"
         f" and {many:.2f} ms in {large.count:,}: {many / few:.2f} x"
