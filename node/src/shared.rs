@@ -22,11 +22,13 @@ pub(crate) struct Policy {
     /// Whether naming an entity that does not exist creates it.
     pub(crate) auto_create: bool,
     pub(crate) max_message_size: u64,
+    /// Whether every client is told that the node is RabbitMQ.
+    pub(crate) identifies_as_rabbitmq: bool,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { auto_create: true, max_message_size: 128 << 20 }
+        Self { auto_create: true, max_message_size: 128 << 20, identifies_as_rabbitmq: false }
     }
 }
 

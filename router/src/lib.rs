@@ -26,16 +26,17 @@ pub use error::{Refusal, StoreError};
 pub use filter::{Action, ActionSpec, Correlation, Filter, FilterError, FilterSpec, Literal};
 pub use host::{
     Attachment, BodyReader, Claim, Consumer, Destination, EntityInfo, Host, Peek, Piece, Pressure, Reading,
-    Receipt, Retired, RuleInfo, Start, Ticket, Transaction,
+    Receipt, Retired, RuleInfo, Selection, Start, Ticket, Transaction,
 };
 pub use message::{
     Assembled, Assembly, Delay, Delivery, Edited, Edits, Envelope, Publication, Stamp, Standing, dead_letter,
+    route,
 };
 pub use queue::{Counts, Death, DeathReason, Departure, Lock, Locking, Supply, Verb, Verdict, Want};
 pub use router::{Options, Router};
 pub use signal::Listener;
 pub use time::Timestamp;
 pub use topology::{
-    Address, EntityKind, IdleLimit, Lifetime, Log, Overflow, Publisher, QueueSettings, RetryDelay, Rule,
-    Sender, Sharing,
+    Address, EntityKind, IdleLimit, Key, Lifetime, Log, Overflow, Publisher, QueueSettings, Republish,
+    RetryDelay, Rule, Sender, Sharing,
 };

@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
 
+use crate::host::Document;
 use crate::signal::{Beacon, Bell};
 use crate::store::Store;
 use crate::store::batch::Batch;
@@ -167,6 +168,12 @@ impl Router {
                 serde_json::from_slice(json).map_err(|_| StoreError::Damaged("binding"))?;
             self.host(&binding.host).recover_binding(id, binding)
         })?;
+        store.scan_all(Kind::Document, |id, json| {
+            let document: Document =
+                serde_json::from_slice(json).map_err(|_| StoreError::Damaged("document"))?;
+            self.host(&document.host.clone()).recover_document(id, document);
+            Ok(())
+        })?;
         self.hosts.read().values().for_each(Host::delete_temporaries);
         Ok(())
     }
@@ -195,6 +202,16 @@ impl Router {
             return host.clone();
         }
         self.hosts.write().entry(name.to_owned()).or_insert_with(|| Host::new(name, &self.services)).clone()
+    }
+
+    /// The virtual host of that name, if it has something stored or has been asked for in this run.
+    pub fn existing_host(&self, name: &str) -> Option<Host> {
+        self.hosts.read().get(name).cloned()
+    }
+
+    /// All such hosts, by name.
+    pub fn hosts(&self) -> Vec<(String, Host)> {
+        self.hosts.read().iter().map(|(name, host)| (name.clone(), host.clone())).collect()
     }
 
     /// What it was opened with.

@@ -39,6 +39,9 @@ pub(super) struct Args {
     /// address creates nothing
     #[arg(long, env = "AMQP10_AZURE_CONFIG", value_name = "FILE")]
     azure_config: Option<PathBuf>,
+    /// Tell every client that the node is this product. RabbitMQ's Python client refuses any other
+    #[arg(long, env = "AMQP10_IDENTIFY_AS", value_name = "PRODUCT", value_parser = ["rabbitmq"], ignore_case = true)]
+    identify_as: Option<String>,
     /// Permit addresses beyond loopback. Anyone who can reach them can send and receive
     #[arg(long, env = "AMQP10_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     allow_anonymous: bool,
@@ -56,8 +59,10 @@ fn parse_http(text: &str) -> Result<Http, String> {
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let Args { data_dir, listen, http: Http(http), config, azure_config, allow_anonymous } = args;
+    let Args { data_dir, listen, http: Http(http), config, azure_config, identify_as, allow_anonymous } =
+        args;
     let mut config = Config::load(Files { toml: config.as_deref(), azure: azure_config.as_deref() })?;
+    config.policy.identifies_as_rabbitmq = identify_as.is_some();
     config.listeners.extend(listen);
     if config.listeners.is_empty() {
         config.listeners.push(DEFAULT_LISTENER.parse()?);

@@ -101,11 +101,15 @@ pub(super) fn read_sending(table: &mut Table<'_>, settings: &mut QueueSettings) 
 /// One duration is a delay that does not grow.
 fn retry_delay(value: &DeValue<'_>) -> Result<RetryDelay, String> {
     let Some(table) = value.as_table() else {
-        return duration(value).map(|first| RetryDelay { first, max: first });
+        return duration(value).map(|first| RetryDelay::doubling(first, first));
     };
     let (Some(first), Some(max), 2) = (table.get("first"), table.get("max"), table.len()) else {
         return Err(r#"expected the keys `first` and `max`, as in { first = "1s", max = "5m" }"#.to_owned());
     };
     let (first, max) = (duration(first.get_ref())?, duration(max.get_ref())?);
-    if first <= max { Ok(RetryDelay { first, max }) } else { Err("`first` is longer than `max`".to_owned()) }
+    if first <= max {
+        Ok(RetryDelay::doubling(first, max))
+    } else {
+        Err("`first` is longer than `max`".to_owned())
+    }
 }

@@ -82,7 +82,7 @@ fn every_key_reaches_its_setting() {
         dedupe_window: seconds(600),
         lock_timeout: seconds(300),
         lock_duration: seconds(30),
-        retry_delay: Some(RetryDelay { first: Duration::from_secs(1), max: Duration::from_secs(60) }),
+        retry_delay: Some(RetryDelay::doubling(Duration::from_secs(1), Duration::from_secs(60))),
         requires_group: true,
         forward_to: Some("plain".into()),
         forward_dead_letters_to: Some("events".into()),
@@ -100,7 +100,7 @@ fn every_key_reaches_its_setting() {
 fn one_duration_is_a_retry_delay_that_does_not_grow() {
     let (config, first) =
         (load("[[queue]]\nname = 'a'\nretry_delay = '2s'").unwrap(), Duration::from_secs(2));
-    assert_eq!(config.entities[0].settings.retry_delay, Some(RetryDelay { first, max: first }));
+    assert_eq!(config.entities[0].settings.retry_delay, Some(RetryDelay::doubling(first, first)));
 }
 
 #[test]

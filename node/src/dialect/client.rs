@@ -7,8 +7,9 @@ use amqp10_router::Refusal;
 use fe2o3_amqp_types::definitions::AmqpError::PreconditionFailed;
 use fe2o3_amqp_types::transaction::TransactionError::Rollback;
 
-use super::jms;
+use super::{jms, rabbitmq};
 use crate::protocol::error;
+use crate::shared::Policy;
 
 /// What a peer's `open` says about it.
 #[derive(Debug, Default)]
@@ -16,15 +17,23 @@ pub(crate) struct Client {
     pub(crate) container: Arc<str>,
     /// It asks that no other connection have its container id.
     pub(crate) is_sole: bool,
+    /// The virtual host that it names, if it does.
+    pub(crate) virtual_host: Option<String>,
+    /// It is told that the node is RabbitMQ.
+    pub(crate) expects_rabbitmq: bool,
     pub(super) is_qpid_jms: bool,
 }
 
 impl Client {
-    pub(crate) fn from_open(open: &Open) -> Self {
+    pub(crate) fn from_open(open: &Open, policy: &Policy) -> Self {
+        let virtual_host =
+            open.hostname.as_deref().and_then(|it| it.strip_prefix("vhost:")).map(str::to_owned);
         let product = open.properties.get("product").and_then(Value::as_str);
         Self {
             container: open.container_id.as_str().into(),
             is_sole: open.desired_capabilities.iter().any(|it| it == jms::SOLE_CONNECTION),
+            expects_rabbitmq: virtual_host.is_some() || policy.identifies_as_rabbitmq,
+            virtual_host,
             is_qpid_jms: product == Some("QpidJMS"),
         }
     }
@@ -44,7 +53,7 @@ impl Client {
 }
 
 fn capabilities() -> impl Iterator<Item = &'static str> {
-    ["ANONYMOUS-RELAY"].into_iter().chain(jms::CAPABILITIES)
+    ["ANONYMOUS-RELAY", "LINK_PAIR_V1_0"].into_iter().chain(jms::CAPABILITIES)
 }
 
 /// Those of a link's desired capabilities that the node has.
@@ -52,10 +61,13 @@ pub(crate) fn offered(desired: &[String]) -> Vec<String> {
     capabilities().filter(|ours| desired.iter().any(|it| it == ours)).map(str::to_owned).collect()
 }
 
-pub(crate) fn our_open() -> Open {
+pub(crate) fn our_open(client: &Client) -> Open {
     let mut open = Open::new("amqp10");
     open.offered_capabilities = capabilities().map(str::to_owned).collect();
     open.properties.insert("product", "amqp10");
     open.properties.insert("version", env!("CARGO_PKG_VERSION"));
+    if client.expects_rabbitmq {
+        open.properties.extend(rabbitmq::open_properties());
+    }
     open
 }

@@ -1,6 +1,6 @@
 //! The router's refusals as AMQP errors.
 
-use amqp10_codec::AmqpError;
+use amqp10_codec::{AmqpError, Value};
 use amqp10_router::Refusal;
 use fe2o3_amqp_types::definitions::AmqpError as Condition;
 
@@ -22,6 +22,10 @@ impl Dialect {
             Refusal::Full { .. } | Refusal::OverLimit(_) => Condition::ResourceLimitExceeded,
             Refusal::Malformed(_) => Condition::DecodeError,
         };
-        error(condition, refusal.to_string())
+        let mut error = error(condition, refusal.to_string());
+        if let (Self::RabbitMq, Refusal::Full { queue, .. }) = (self, refusal) {
+            error.info.extend([("queue", Value::from(queue)), ("reason", Value::symbol("maxlen"))]);
+        }
+        error
     }
 }

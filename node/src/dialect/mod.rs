@@ -8,13 +8,14 @@ mod client;
 mod errors;
 mod filters;
 pub(crate) mod jms;
+pub(crate) mod rabbitmq;
 mod service;
 mod terms;
 
 use amqp10_codec::{Attach, MapRef, MessageView, Role};
 use amqp10_router::{Delay, Envelope, Refusal, Timestamp};
 
-pub(crate) use self::address::Node;
+pub(crate) use self::address::{Named, Node, RoutingKey};
 pub(crate) use self::client::{Client, offered, our_open};
 pub(crate) use self::filters::{START_FILTER, Selection};
 pub(crate) use self::service::{Context, Replying, Service};
@@ -27,6 +28,7 @@ pub(crate) enum Dialect {
     #[default]
     Standard,
     Azure,
+    RabbitMq,
 }
 
 /// Whether a link takes the place of an older one of its name. Clients reuse the names of their links to
@@ -48,6 +50,15 @@ fn millis(annotations: MapRef<'_>, name: &str) -> Result<Option<Timestamp>, Refu
 }
 
 impl Dialect {
+    /// That of a link, or of a relayed message, with this address, on a connection of this dialect.
+    pub(crate) fn at(self, address: Option<&str>) -> Self {
+        if self == Self::Standard && address.is_some_and(rabbitmq::has_own_form) {
+            Self::RabbitMq
+        } else {
+            self
+        }
+    }
+
     /// Adds what the message asks for to its envelope. Either spelling of a delay works on any link.
     pub(crate) fn address_envelope<'a>(
         self,

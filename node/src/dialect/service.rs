@@ -3,9 +3,9 @@
 use std::pin::Pin;
 
 use amqp10_codec::{AmqpError, Attach, AttachTarget, Message, Role};
-use amqp10_router::{Consumer, Destination, Host, Publisher, Ticket, Transaction};
+use amqp10_router::{Attachment, Consumer, Destination, Host, Publisher, Ticket, Transaction};
 
-use super::azure;
+use super::{azure, rabbitmq};
 use crate::shared::Policy;
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -14,6 +14,8 @@ pub(crate) enum Service {
     Tokens,
     /// The `$management` of the entity with this path.
     AzureEntity(String),
+    /// RabbitMQ's `/management`.
+    RabbitMq,
 }
 
 /// What a service may use while it starts on a request.
@@ -23,6 +25,8 @@ pub(crate) struct Context<'a> {
     pub(crate) publisher: &'a Publisher,
     /// The one that the request was sent in.
     pub(crate) transaction: Option<&'a mut Transaction>,
+    /// What keeps the connection's exclusive queues alive.
+    pub(crate) owned: &'a mut Vec<Attachment>,
     /// The connection's consumers that have claimed a group, with the names of their links.
     pub(crate) claimants: Vec<(&'a str, &'a Consumer)>,
 }
@@ -47,13 +51,14 @@ impl Service {
             Role::Sender => &attach.target.as_ref().and_then(AttachTarget::as_target)?.address,
             Role::Receiver => &attach.source.as_ref()?.address,
         };
-        azure::service(address.as_deref()?)
+        let address = address.as_deref()?;
+        if address == "/management" { Some(Self::RabbitMq) } else { azure::service(address) }
     }
 
     /// Refuses a link to the service of an entity that does not exist.
     pub(crate) fn check(&self, host: &Host, policy: &Policy) -> Result<(), AmqpError> {
         match self {
-            Self::Tokens => Ok(()),
+            Self::Tokens | Self::RabbitMq => Ok(()),
             Self::AzureEntity(path) => azure::find_entity(path, host, policy).map(drop::<Destination>),
         }
     }
@@ -62,6 +67,7 @@ impl Service {
     pub(crate) fn start(&self, request: Message, context: Context<'_>) -> Replying {
         match self {
             Self::Tokens => Box::pin(std::future::ready(azure::answer_token(&request))),
+            Self::RabbitMq => rabbitmq::manage(request, context),
             Self::AzureEntity(path) => azure::manage(path, request, context),
         }
     }

@@ -1,19 +1,23 @@
 //! How a consumer is sent its messages, what its outcomes mean, and what happens when it gives none.
 
+use std::sync::Arc;
+
 use amqp10_codec::{AmqpError, DeliveryState, Fields, Source, ValueRef};
 use amqp10_router::{
     Consumer, Death, DeathReason, Delivery, Departure, Edits, Lock, Stamp, Timestamp, Verb, Verdict,
 };
 
-use super::{Client, Dialect, azure};
+use super::{Client, Dialect, azure, rabbitmq};
 use crate::protocol::Ending;
 
 /// What our `attach` promised a consumer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Terms {
     pub(crate) dialect: Dialect,
     pub(crate) is_presettled: bool,
     origin: azure::Origin,
+    /// The queue's name, if deliveries have to carry it.
+    queue: Option<Arc<str>>,
     /// Whether the default-outcome counts a failure, if one was promised.
     default_fails: Option<bool>,
     /// Qpid JMS settles all that the application saw before it leaves, so the rest was only prefetched.
@@ -40,6 +44,7 @@ impl Client {
             dialect,
             is_presettled,
             origin: azure::Origin::of(consumer.source()),
+            queue: (dialect == Dialect::RabbitMq).then(|| consumer.source().name().into()),
             default_fails,
             leaves_only_prefetch: self.is_qpid_jms,
         }
@@ -65,6 +70,9 @@ impl Terms {
                     head,
                 )
             }
+            Dialect::RabbitMq => {
+                rabbitmq::encode(delivery, self.queue.as_deref().unwrap_or_default(), now, head)
+            }
             Dialect::Azure => self.origin.encode(delivery, !self.is_presettled, now, head),
         }
     }
@@ -77,7 +85,7 @@ impl Terms {
     /// The state that settles a delivery whose lock had run out before its outcome came.
     pub(crate) fn lock_lost(&self, consumer: &Consumer) -> DeliveryState {
         match self.dialect {
-            Dialect::Standard => returned(true),
+            Dialect::Standard | Dialect::RabbitMq => returned(true),
             Dialect::Azure => azure::lock_lost(consumer.group().is_some()),
         }
     }
@@ -89,6 +97,10 @@ impl Terms {
     ) -> Result<(Verdict, DeliveryState), AmqpError> {
         match self.dialect {
             Dialect::Standard => Ok(self.standard_verdict(outcome)),
+            Dialect::RabbitMq => {
+                let (verdict, outcome) = self.standard_verdict(outcome);
+                Ok((rabbitmq::verdict(&outcome).unwrap_or(verdict), outcome))
+            }
             Dialect::Azure => self.origin.verdict(outcome),
         }
     }
@@ -111,6 +123,7 @@ impl Terms {
                 Verdict {
                     verb,
                     edits: Edits { annotations: message_annotations.clone(), ..Edits::default() },
+                    retry_at: None,
                 }
             }
             // Counted, so that a consumer that keeps saying this cannot keep a message circling.

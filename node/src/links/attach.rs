@@ -8,18 +8,19 @@ use amqp10_codec::{
     AmqpError, Attach, AttachTarget, DistributionMode, ReceiverSettleMode, Role, SenderSettleMode,
 };
 use amqp10_router::{Attachment, EntityKind, Lifetime, Locking, Reading, Refusal, Start};
-use fe2o3_amqp_types::definitions::AmqpError::{NotAllowed, NotImplemented};
+use fe2o3_amqp_types::definitions::AmqpError::{NotAllowed, NotImplemented, ResourceLocked};
 
 use super::claiming::Claiming;
 use super::consumer::{Consuming, Tenure};
 use super::mailbox::Doorbell;
 use super::producer::{Producing, Route};
 use super::registry::LinkName;
+use super::relay::{Aim, Relay};
 use super::requests::Answering;
 use super::table::{Job, Link};
 use super::{Links, coordinator};
 use crate::dialect::azure::{self, SessionRequest};
-use crate::dialect::{self, Dialect, Node, Selection, Service, jms};
+use crate::dialect::{self, Dialect, Node, RoutingKey, Selection, Service, jms, rabbitmq};
 use crate::protocol::{LinkId, error};
 
 impl Links {
@@ -32,10 +33,11 @@ impl Links {
             self.dialect = Dialect::Azure;
         }
         let may_steal = dialect::may_steal(&attach);
+        let dialect = self.dialect_of(&attach);
         let job = match (service, attach.role) {
             (Some(service), _) => self.attach_service(service, &attach),
-            (None, Role::Sender) => self.attach_producer(&mut attach, &waker).map(Job::Producing),
-            (None, Role::Receiver) => self.attach_consumer(&mut attach, &waker),
+            (None, Role::Sender) => self.attach_producer(&mut attach, dialect, &waker).map(Job::Producing),
+            (None, Role::Receiver) => self.attach_consumer(&mut attach, dialect, &waker),
         };
         let mut job = match job {
             Ok(job) => job,
@@ -50,7 +52,10 @@ impl Links {
         });
         let has_stolen = name.as_ref().is_some_and(|name| self.shared.registry.claim(name, self.id, id));
 
-        let answer = self.answer(attach);
+        let mut answer = self.answer(attach);
+        if matches!(&job, Job::Consuming(_)) && dialect == Dialect::RabbitMq {
+            answer.offered_capabilities.extend(rabbitmq::STREAM_CAPABILITIES.map(str::to_owned));
+        }
         let mut patience = None;
         match &mut job {
             Job::Claiming(claiming) => {
@@ -75,9 +80,28 @@ impl Links {
         self.grant_credit();
     }
 
+    fn dialect_of(&self, attach: &Attach) -> Dialect {
+        let address = match attach.role {
+            _ if self.dialect == Dialect::Standard && rabbitmq::is_dynamic_link(attach, &self.client) => {
+                return Dialect::RabbitMq;
+            }
+            Role::Sender => {
+                attach.target.as_ref().and_then(AttachTarget::as_target).and_then(|it| it.address.as_deref())
+            }
+            Role::Receiver => attach.source.as_ref().and_then(|it| it.address.as_deref()),
+        };
+        self.dialect.at(address)
+    }
+
     fn answer(&self, attach: Attach) -> Attach {
         let (max_message_size, properties) = match self.dialect {
-            Dialect::Standard => (self.shared.policy.max_message_size, Default::default()),
+            Dialect::Standard | Dialect::RabbitMq => {
+                let paired = attach.properties.get("paired").filter(|_| Service::of(&attach).is_some());
+                (
+                    self.shared.policy.max_message_size,
+                    paired.map(|paired| ("paired", paired.clone())).into_iter().collect(),
+                )
+            }
             // Some SDKs fill a batch up to this size.
             Dialect::Azure => {
                 (self.shared.whole_message_size(), azure::link_properties(self.shared.whole_message_size()))
@@ -108,35 +132,47 @@ impl Links {
         })
     }
 
-    fn attach_producer(&mut self, attach: &mut Attach, waker: &Waker) -> Result<Producing, AmqpError> {
-        if self.dialect != Dialect::Azure {
+    fn attach_producer(
+        &mut self,
+        attach: &mut Attach,
+        dialect: Dialect,
+        waker: &Waker,
+    ) -> Result<Producing, AmqpError> {
+        if dialect != Dialect::Azure {
             attach.rcv_settle_mode = ReceiverSettleMode::First;
         }
         let target = match attach.target.get_or_insert_with(|| AttachTarget::Target(Default::default())) {
             AttachTarget::Target(target) => target,
             AttachTarget::Coordinator(asked) => {
                 *asked = coordinator::our_terminus();
-                return Ok(Producing::new(Route::Coordinator, self.dialect));
+                return Ok(Producing::new(Route::Coordinator, dialect));
             }
             AttachTarget::Unknown(_) => {
                 return Err(error(NotImplemented, "the node does not know this kind of target"));
             }
         };
-        let Some(node) = self.dialect.target(target, &attach.properties) else {
-            return Ok(Producing::new(Route::Relay(None), self.dialect));
+        let node = match dialect.target(target, &attach.properties)? {
+            None => return Ok(Producing::new(Route::Relay(Relay::by_to()), dialect)),
+            Some(Node::BySubject) => return Ok(Producing::new(Route::Relay(Relay::by_subject()), dialect)),
+            Some(node) => node,
         };
-        let attachment = self.attach_node(node, waker)?;
+        let (key, attachment) = (node.key(), self.attach_node(node, waker)?);
         attachment.destination().check_publishable().map_err(self.refusal())?;
         if target.dynamic {
-            target.address = Some(attachment.destination().name().to_owned());
+            target.address = Some(dialect.dynamic_address(attachment.destination()));
         }
-        Ok(Producing::new(Route::Fixed(attachment), self.dialect))
+        Ok(Producing::new(Route::Fixed(Aim::new(attachment.destination().clone(), key), attachment), dialect))
     }
 
-    fn attach_consumer(&mut self, attach: &mut Attach, waker: &Waker) -> Result<Job, AmqpError> {
+    fn attach_consumer(
+        &mut self,
+        attach: &mut Attach,
+        dialect: Dialect,
+        waker: &Waker,
+    ) -> Result<Job, AmqpError> {
         let session = SessionRequest::take(attach)?;
-        let (attachment, reading, tenure) = match attach.source {
-            Some(_) => self.attach_source(attach, waker)?,
+        let (attachment, mut reading, tenure) = match attach.source {
+            Some(_) => self.attach_source(attach, dialect, waker)?,
             None => {
                 let name = jms::durable_name(attach, &self.client.container);
                 let (attachment, topic, claim) =
@@ -145,23 +181,25 @@ impl Links {
                 (attachment, Reading::default(), Tenure::Resumed)
             }
         };
+        reading.rank = rabbitmq::consumer_rank(attach);
+        if attachment.destination().settings().owner.is_some_and(|owner| owner != self.id) {
+            return Err(error(
+                ResourceLocked,
+                format!("'{}' is exclusive to another connection", attachment.destination().name()),
+            ));
+        }
         let consumer = attachment.consume(reading, waker.clone()).map_err(self.refusal())?;
-        if self.dialect == Dialect::Azure && session.is_none() && consumer.source().settings().requires_group
-        {
+        if dialect == Dialect::Azure && session.is_none() && consumer.source().settings().requires_group {
             return Err(error(
                 NotAllowed,
                 format!("'{}' requires sessions: use a session receiver", consumer.source().name()),
             ));
         }
         let is_presettled = attach.snd_settle_mode == SenderSettleMode::Settled;
-        let terms = self.client.agree_terms(
-            self.dialect,
-            attach.source.get_or_insert_default(),
-            &consumer,
-            is_presettled,
-        );
+        let terms =
+            self.client.agree_terms(dialect, attach.source.get_or_insert_default(), &consumer, is_presettled);
         // Python states 1 MiB, whatever it can take.
-        let max_message_size = attach.max_message_size.filter(|_| self.dialect != Dialect::Azure);
+        let max_message_size = attach.max_message_size.filter(|_| dialect != Dialect::Azure);
         let consuming = Consuming::new(consumer, terms, tenure, max_message_size);
         Ok(match session {
             Some(request) => {
@@ -174,17 +212,19 @@ impl Links {
     fn attach_source(
         &mut self,
         attach: &mut Attach,
+        dialect: Dialect,
         waker: &Waker,
     ) -> Result<(Attachment, Reading, Tenure), AmqpError> {
         let source = attach.source.get_or_insert_default();
         let (selection, refusal) = (Selection::read(source)?, self.refusal());
-        let node = self.dialect.source(source)?;
+        let node = dialect.source(source)?;
         let member = match &node {
             Node::Named(named) => {
                 self.wire.host.join_group(named.address(), selection.start.unwrap_or(Start::First), waker)
             }
-            Node::Temporary(..) | Node::AlwaysEmpty(_) => None,
+            Node::Temporary(..) | Node::AlwaysEmpty(_) | Node::BySubject => None,
         };
+        let key = node.key();
         let attachment =
             member.map_or_else(|| self.attach_node(node, waker), |member| member.map_err(refusal))?;
         attachment.pending().into_iter().for_each(|ticket| self.wire.fence(ticket));
@@ -197,21 +237,26 @@ impl Links {
             is_new_group || attachment.destination().kind() == Some(EntityKind::Stream),
         );
         if source.dynamic {
-            source.address = Some(attachment.destination().name().to_owned());
+            source.address = Some(dialect.dynamic_address(attachment.destination()));
         }
-        if !is_topic || self.dialect == Dialect::Azure {
-            let locking = match self.dialect {
+        if !is_topic || dialect == Dialect::Azure {
+            let locking = match dialect {
                 _ if source.distribution_mode == Some(DistributionMode::Copy) => Locking::None,
-                Dialect::Standard => Locking::Linked,
+                Dialect::Standard | Dialect::RabbitMq => Locking::Linked,
                 Dialect::Azure => Locking::Leased,
             };
             return Ok((
                 attachment,
-                Reading { filter: selection.filter, locking, start: selection.start },
+                Reading { filter: selection.filter, locking, start: selection.start, rank: 0 },
                 Tenure::Visitor,
             ));
         }
-        let claim = jms::claim(&attach.name, source, selection, &self.publisher);
+        let mut claim = jms::claim(&attach.name, source, selection, &self.publisher);
+        if let Some(key) = key {
+            let binding_key = if let RoutingKey::Fixed(key) = &key { key } else { "" };
+            claim.rule =
+                rabbitmq::subscription_rule(&attachment.destination().settings(), binding_key, claim.rule);
+        }
         let is_durable = claim.is_durable;
         let subscription =
             self.wire.host.subscribe(attachment.destination(), claim, waker).map_err(self.refusal())?;
@@ -227,7 +272,9 @@ impl Links {
                 host.resolve(parent.address(), None).map_err(self.refusal())?;
                 host.attach_temporary(EntityKind::Queue, Lifetime::Creator, waker)
             }
+            Node::BySubject => return Err(error(NotAllowed, "that address can only be sent to")),
             Node::Named(named) => {
+                named.provide(host);
                 let create = named.creation(&self.shared.policy);
                 host.attach(named.address(), create.as_ref(), waker).map_err(self.refusal())?
             }

@@ -143,7 +143,7 @@ impl Links {
         let Some(link) = self.table.get(id) else { return };
         let Job::Consuming(consuming) = &mut link.job else { return };
         consuming.is_called = false;
-        let Consuming { terms, max_message_size, .. } = *consuming;
+        let (terms, max_message_size) = (consuming.terms.clone(), consuming.max_message_size);
         let mut sending = Sending { link: id, terms, max_message_size, forgets: false, now: self.now, head };
         let waker = || Waker::from(Arc::clone(&link.doorbell));
         let was_unfinished = consuming.unfinished.is_some();

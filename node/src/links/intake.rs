@@ -24,8 +24,8 @@ pub(super) struct Arrival {
 #[derive(Default)]
 pub(super) struct Intake {
     publication: Option<Box<Publication>>,
-    /// One for each position in the publication.
-    arrivals: Vec<Arrival>,
+    /// One for each position in the publication, with whether any queue wants it.
+    arrivals: Vec<(Arrival, bool)>,
 }
 
 impl Intake {
@@ -41,10 +41,11 @@ impl Intake {
         envelope: &Envelope<'_>,
         arrival: Arrival,
     ) -> Result<(), Refusal> {
-        self.publication
+        let is_wanted = self
+            .publication
             .get_or_insert_with(|| Box::new(Publication::new(host)))
             .push(to, message, envelope)?;
-        self.arrivals.push(arrival);
+        self.arrivals.push((arrival, is_wanted));
         Ok(())
     }
 }
@@ -54,12 +55,15 @@ impl Links {
         let Some(publication) = self.intake.publication.take() else { return false };
         let receipt = self.wire.host.publish(*publication);
         let (mut refused, mut refusals) = (receipt.refused.into_iter().peekable(), Vec::new());
-        for (index, arrival) in std::mem::take(&mut self.intake.arrivals).into_iter().enumerate() {
+        for (index, (arrival, is_wanted)) in std::mem::take(&mut self.intake.arrivals).into_iter().enumerate()
+        {
             if let Some((_, refusal)) = refused.next_if(|(at, _)| *at == index) {
                 refusals.push((arrival, arrival.dialect.refusal(refusal)));
             } else if !arrival.is_settled {
                 let delivery = (arrival.link, Role::Receiver, arrival.id);
-                self.answers.push(&mut self.wire, receipt.ticket, delivery, &DeliveryState::Accepted);
+                let is_returned = !is_wanted && arrival.dialect == Dialect::RabbitMq;
+                let state = if is_returned { &DeliveryState::Released } else { &DeliveryState::Accepted };
+                self.answers.push(&mut self.wire, receipt.ticket, delivery, state);
             }
         }
         // Last, since one may end a link that is still owed answers.

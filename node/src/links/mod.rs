@@ -13,6 +13,7 @@ mod mailbox;
 mod outgoing;
 mod producer;
 mod registry;
+mod relay;
 mod requests;
 mod settlements;
 mod table;
@@ -24,8 +25,10 @@ use std::task::Waker;
 use std::time::Instant;
 
 use amqp10_codec::{AmqpError, Open};
-use amqp10_router::{Listener, Pressure, Publisher, Refusal, Timestamp};
+use amqp10_router::{Attachment, EntityKind, Listener, Pressure, Publisher, Refusal, Timestamp};
+use fe2o3_amqp_types::definitions::AmqpError::NotFound;
 use fe2o3_amqp_types::definitions::LinkError::Stolen;
+use percent_encoding::percent_decode_str;
 
 use self::answers::Answers;
 use self::consumer::Turns;
@@ -65,6 +68,8 @@ pub(crate) struct Links {
     answers: Answers,
     turns: Turns,
     requests: Requests,
+    /// The queues that are exclusive to it.
+    owned: Vec<Attachment>,
     /// Producers that are low on credit.
     thirsty: Vec<LinkId>,
     /// Whether it has sent messages since the node last had memory to spare.
@@ -94,6 +99,7 @@ impl Links {
             answers: Answers::default(),
             turns: Turns::default(),
             requests: Requests::default(),
+            owned: Vec::new(),
             dialect: Dialect::default(),
             thirsty: Vec::new(),
             is_producing: false,
@@ -195,6 +201,7 @@ impl Links {
             Event::Closed { how } => {
                 log_ending("connection", &how);
                 self.release_container();
+                self.owned.clear();
             }
             Event::Attached { .. } => {}
         }
@@ -208,12 +215,24 @@ impl Links {
     }
 
     fn handle_open(&mut self, open: &Open) {
-        self.client = Client::from_open(open);
+        self.client = Client::from_open(open, &self.shared.policy);
+        if let Some(name) = self.client.virtual_host.as_deref().filter(|name| !name.is_empty()) {
+            // RabbitMQ's Python client leaves the name percent-encoded.
+            let names = [name.into(), percent_decode_str(name).decode_utf8_lossy()];
+            let Some(host) = names.iter().find_map(|name| self.shared.router.existing_host(name)) else {
+                let name: String = name.chars().take(200).collect();
+                return self
+                    .wire
+                    .connection
+                    .close(Some(error(NotFound, format!("there is no virtual host {name:?}"))));
+            };
+            self.wire.host = host;
+        }
         tracing::debug!(container = ?self.client.container, "opened");
         self.publisher = Publisher { connection: self.id, container: Arc::clone(&self.client.container) };
         self.has_container = self.shared.registry.take_container(&self.client.container, self.client.is_sole);
         if self.has_container {
-            self.wire.connection.open(dialect::our_open());
+            self.wire.connection.open(dialect::our_open(&self.client));
         } else {
             tracing::info!(container = ?self.client.container, "refused a connection: its client id is in use");
             self.wire.connection.close(Some(jms::container_in_use()));
@@ -264,10 +283,13 @@ impl Links {
             Job::Claiming(_) => return self.poll_claim(id),
             Job::Answering(_) => return self.requests.call(id),
         };
-        match entity.filter(|entity| entity.is_deleted()).map(|entity| entity.name().to_owned()) {
-            Some(name) => self.end_link(id, dialect.refusal(Refusal::Deleted(name))),
-            None => self.check_claim(id, now),
-        }
+        let Some(entity) = entity.filter(|entity| entity.is_deleted()) else {
+            return self.check_claim(id, now);
+        };
+        let is_exchange = dialect == Dialect::RabbitMq && entity.kind() == Some(EntityKind::Topic);
+        let refusal =
+            if is_exchange { Refusal::NotFound } else { Refusal::Deleted }(entity.name().to_owned());
+        self.end_link(id, dialect.refusal(refusal));
     }
 
     /// Ends a link with an error, after the answers that it is owed.

@@ -1,18 +1,17 @@
 //! Links on which the peer sends: their credit, and their transfers on the way to the intake.
 
-use amqp10_codec::{AmqpError, DeliveryState, MessageView, Role};
-use amqp10_router::{Assembled, Assembly, Attachment, Destination, Envelope, Host, Pressure, Transaction};
-use fe2o3_amqp_types::definitions::AmqpError::{InvalidField, NotImplemented};
+use amqp10_codec::{AmqpError, DeliveryState, Role};
+use amqp10_router::{Assembled, Assembly, Attachment, Destination, Envelope, Pressure, Refusal, Transaction};
+use fe2o3_amqp_types::definitions::AmqpError::NotImplemented;
 
 use super::Links;
 use super::intake::Arrival;
+use super::relay::{Aim, Relay};
 use super::transactions::TransactionId;
 use super::wire::Wire;
 use crate::dialect::azure::{BATCH_FORMAT, batch_members};
-use crate::dialect::jms::DestinationType;
 use crate::dialect::{Dialect, Service};
 use crate::protocol::{IncomingTransfer, LinkId, error};
-use crate::shared::Policy;
 
 /// A producer's credit is raised to this once half of it is used.
 const CREDIT: u32 = 4096;
@@ -34,19 +33,12 @@ struct Unfinished {
 }
 
 pub(super) enum Route {
-    Fixed(Attachment),
-    /// Each message's `to` decides. The last one is remembered.
-    Relay(Option<Relayed>),
+    Fixed(Aim, Attachment),
+    Relay(Relay),
     /// The messages declare and discharge transactions.
     Coordinator,
     /// They are requests.
     Service(Service),
-}
-
-pub(super) struct Relayed {
-    to: String,
-    stated: Option<DestinationType>,
-    destination: Destination,
 }
 
 impl Producing {
@@ -56,7 +48,7 @@ impl Producing {
 
     pub(super) fn destination(&self) -> Option<&Destination> {
         match &self.route {
-            Route::Fixed(attachment) => Some(attachment.destination()),
+            Route::Fixed(_, attachment) => Some(attachment.destination()),
             Route::Relay(_) | Route::Coordinator | Route::Service(_) => None,
         }
     }
@@ -67,31 +59,6 @@ impl Producing {
             thirsty.push(link);
         }
     }
-}
-
-fn relay<'a>(
-    last: &'a mut Option<Relayed>,
-    message: &MessageView<'_>,
-    dialect: Dialect,
-    host: &Host,
-    policy: &Policy,
-) -> Result<&'a Destination, AmqpError> {
-    let to = message.to().ok_or_else(|| {
-        error(InvalidField, "the link has no target address, so each message needs a 'to' address")
-    })?;
-    let stated = DestinationType::of_message(message);
-    let known =
-        match last.take().filter(|it| it.to == to && it.stated == stated && !it.destination.is_deleted()) {
-            Some(known) => known,
-            None => {
-                let (named, refusal) = (dialect.named(to, stated), |refusal| dialect.refusal(refusal));
-                let destination =
-                    host.resolve(named.address(), named.creation(policy).as_ref()).map_err(refusal)?;
-                destination.check_publishable().map_err(refusal)?;
-                Relayed { to: to.to_owned(), stated, destination }
-            }
-        };
-    Ok(&last.insert(known).destination)
 }
 
 impl Links {
@@ -113,7 +80,7 @@ impl Links {
         if transfer.more || earlier.is_some() {
             let fresh = || {
                 let assembly = match producing.route {
-                    Route::Fixed(_) | Route::Relay(_) if transfer.format == 0 => {
+                    Route::Fixed(..) | Route::Relay(_) if transfer.format == 0 => {
                         Assembly::new(&self.wire.host)
                     }
                     _ => Assembly::whole(&self.wire.host, self.shared.whole_message_size() as usize),
@@ -163,25 +130,45 @@ impl Links {
         &mut self,
         message: Assembled<'_>,
         format: u32,
-        arrival: Arrival,
+        mut arrival: Arrival,
     ) -> Result<(), AmqpError> {
         if format == BATCH_FORMAT {
             self.flush_intake();
         }
         let Some(producing) = self.table.producing(arrival.link) else { return Ok(()) };
-        let (host, dialect) = (&self.wire.host, arrival.dialect);
-        let refusal = |refusal| dialect.refusal(refusal);
-        let destination = match &mut producing.route {
-            Route::Fixed(attachment) => attachment.destination(),
-            Route::Relay(last) => relay(last, message.view(), dialect, host, &self.shared.policy)?,
+        let host = &self.wire.host;
+        let aim = match &mut producing.route {
+            Route::Fixed(aim, _) => Some(aim.adjust_to(message.view())),
+            Route::Relay(relay) => {
+                relay.aim(message.view(), &mut arrival.dialect, &self.client, host, &self.shared.policy)?
+            }
             Route::Coordinator => return self.handle_command(message.view(), arrival),
             Route::Service(service) => {
                 let service = service.clone();
                 return self.handle_request(&service, message.view(), arrival);
             }
         };
+        let dialect = arrival.dialect;
+        let refusal = |refusal| dialect.refusal(refusal);
+        // RabbitMQ's clients take `released` to mean that no queue has the message.
+        let Some(Aim { destination, route, .. }) =
+            aim.filter(|aim| dialect != Dialect::RabbitMq || !aim.destination.is_deleted())
+        else {
+            if arrival.transaction.is_some() {
+                return Err(refusal(Refusal::NotAllowed("the message's queue does not exist".to_owned())));
+            } else if !arrival.is_settled {
+                self.wire.connection.settle_incoming(
+                    arrival.link,
+                    arrival.id,
+                    &DeliveryState::Released,
+                    true,
+                );
+            }
+            return Ok(());
+        };
         let confirmed = !arrival.is_settled || arrival.transaction.is_some();
-        let envelope = Envelope { confirmed, ..Envelope::new(&self.publisher, self.now) };
+        let envelope =
+            Envelope { confirmed, route: route.as_ref(), ..Envelope::new(&self.publisher, self.now) };
         if format == 0 && arrival.transaction.is_none() {
             let envelope = dialect.address_envelope(envelope, message.view()).map_err(refusal)?;
             return self.intake.add(host, destination, message, &envelope, arrival).map_err(refusal);

@@ -70,7 +70,7 @@ impl Links {
     ) -> Result<(), AmqpError> {
         let Some(consuming) = self.table.consuming(link) else { return Ok(()) };
         consuming.unsettled_looks = consuming.unsettled_looks.saturating_sub(locks.len());
-        let (terms, consumer) = (consuming.terms, &consuming.consumer);
+        let (terms, consumer) = (&consuming.terms, &consuming.consumer);
         let (transaction, outcome) = match state {
             Some(DeliveryState::Transactional { txn_id, outcome }) => {
                 let id = TransactionId::parse(&txn_id);

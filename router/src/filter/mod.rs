@@ -109,6 +109,11 @@ impl Filter {
         &self.0.spec
     }
 
+    /// SEAM: if it can match only messages that have one of some terms, those.
+    pub(crate) fn terms(&self) -> Option<Vec<u64>> {
+        None
+    }
+
     /// Whether the condition is true of the message, or why it cannot be told. Unknown is false.
     pub(crate) fn evaluate(&self, subject: &Subject<'_>) -> Result<bool, String> {
         Ok(self.0.condition.truth(Scope::of(subject))? == Some(true))

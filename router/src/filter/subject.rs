@@ -51,7 +51,10 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub(super) fn message(&self) -> &Edited<'a> {
+    /// SEAM: visits the terms that [`Filter::terms`](super::Filter::terms) may ask for.
+    pub(crate) fn for_each_term(&self, _: impl FnMut(u64)) {}
+
+    pub(crate) fn message(&self) -> &Edited<'a> {
         &self.message
     }
 

@@ -36,6 +36,17 @@ impl Destination {
 
     /// Refuses an entity that only the node itself puts messages into.
     pub fn check_publishable(&self) -> Result<(), Refusal> {
+        if self.settings().is_internal {
+            return Err(Refusal::NotAllowed(format!(
+                "'{}' is internal: only other entities may send to it",
+                self.name()
+            )));
+        }
+        self.check_reachable()
+    }
+
+    /// Refuses an entity that no other may pass messages to.
+    pub(super) fn check_reachable(&self) -> Result<(), Refusal> {
         let why = match self.kind() {
             None => "can be received from, but not sent to",
             Some(EntityKind::Topic) if is_pattern(self.name()) => "has a wildcard, so it cannot be sent to",
@@ -141,6 +152,29 @@ impl Host {
         self.operate(|state| {
             let id = state.create(&name, kind.into(), lifetime, QueueSettings::default());
             self.link_as_creator(state, id, None, waker)
+        })
+    }
+
+    /// Creates a queue or topic that a restart ends, if its lifetime has not before, and attaches to it.
+    pub fn attach_new(
+        &self,
+        address: Address,
+        lifetime: Lifetime,
+        settings: QueueSettings,
+        waker: &Waker,
+    ) -> Result<Attachment, Refusal> {
+        Address::check_name(address.name)?;
+        self.operate(|state| {
+            if state.find(address, None).is_ok() {
+                return Err(Refusal::Exists(address.name.to_owned()));
+            }
+            let id = state.create(
+                address.name,
+                address.kind.unwrap_or(EntityKind::Queue).into(),
+                lifetime,
+                settings,
+            );
+            Ok(self.link_as_creator(state, id, None, waker))
         })
     }
 

@@ -4,16 +4,23 @@ use std::sync::Arc;
 
 use super::Host;
 use super::state::State;
+use crate::message::route::KEY_BYTES;
 use crate::store::keys::Kind;
 use crate::topology::{Binding, BindingId, EntityId, Role, shortened};
-use crate::{Address, Refusal, Rule, StoreError, Timestamp};
+use crate::{Address, EntityKind, Key, Refusal, Rule, StoreError, Timestamp};
 
 /// Of one subscription. Every message to its topic is shown to each.
 const MOST_RULES: usize = Rule::MOST_PER_SUBSCRIPTION;
 
-/// One of a subscription's rules.
+/// A binding: for a subscription, one of its rules.
 #[derive(Clone, Debug)]
 pub struct RuleInfo {
+    /// The topic that it leads from.
+    pub source: Arc<str>,
+    /// The path of the entity that it leads to.
+    pub destination: Arc<str>,
+    /// The kind of that entity, unless it is a subscription.
+    pub destination_kind: Option<EntityKind>,
     /// The rule.
     pub rule: Rule,
     /// When it was added.
@@ -33,7 +40,7 @@ impl Host {
         self.operate(|state| {
             let (_, id) = state.find_subscription(subscription)?;
             let bindings = state.entities[&id].bindings.values();
-            Ok(bindings.map(|it| RuleInfo { rule: it.rule.clone(), created: it.created }).collect())
+            Ok(bindings.map(|it| state.rule_info(it)).collect())
         })
     }
 
@@ -52,10 +59,52 @@ impl Host {
         self.change_rule(subscription, name, Change::Remove)
     }
 
-    /// Has a topic feed a queue or a stream. It takes the place of a binding between the two whose rule has
-    /// the same name.
+    /// The bindings from a topic, or those to any other entity, the oldest first.
+    pub fn bindings(&self, address: Address) -> Result<Vec<RuleInfo>, Refusal> {
+        self.operate(|state| {
+            let id = state.find(address, None)?;
+            let is_topic = state.entities[&id].definition.role == Role::Topic;
+            Ok(state.entities[&id]
+                .bindings
+                .values()
+                .filter(|it| !is_topic || it.source == id)
+                .map(|it| state.rule_info(it))
+                .collect())
+        })
+    }
+
+    /// The bindings from a topic to one entity.
+    pub fn bindings_between(&self, topic: Address, destination: Address) -> Result<Vec<RuleInfo>, Refusal> {
+        self.operate(|state| {
+            Ok(state.between(topic, destination)?.iter().map(|(_, it)| state.rule_info(it)).collect())
+        })
+    }
+
+    /// Removes the binding between the two whose rule has this name.
+    pub fn unbind(&self, topic: Address, destination: Address, name: &str) -> Result<(), Refusal> {
+        self.operate(|state| {
+            let found =
+                state.between(topic, destination)?.into_iter().find(|(_, binding)| binding.rule.name == name);
+            found
+                .map(|(id, binding)| state.unbind(id, &binding))
+                .ok_or_else(|| Refusal::NotFound(shortened(name)))
+        })
+    }
+
+    /// Has a topic feed a queue, a stream or another topic. It takes the place of a binding between the two
+    /// whose rule has the same name.
     pub fn bind(&self, topic: Address, destination: Address, rule: Rule) -> Result<(), Refusal> {
-        self.resolve(destination, None)?.check_publishable()?;
+        self.resolve(destination, None)?.check_reachable()?;
+        if matches!(&rule.key, Some(Key::Exact(key) | Key::Pattern(key)) if key.len() > KEY_BYTES) {
+            return Err(Refusal::OverLimit(format!("a binding's key may have {KEY_BYTES} bytes")));
+        }
+        let topic = Address {
+            kind: Some(EntityKind::Topic),
+            subscription: None,
+            dead_letters: false,
+            takes_stream: false,
+            ..topic
+        };
         self.operate(|state| {
             let (source, destination) = (state.find(topic, None)?, state.find(destination, None)?);
             let is_same = |it: &Binding| {
@@ -110,6 +159,29 @@ impl Host {
 }
 
 impl State {
+    fn rule_info(&self, binding: &Binding) -> RuleInfo {
+        let [source, destination] =
+            [binding.source, binding.destination].map(|id| &self.entities[&id].identity);
+        RuleInfo {
+            source: Arc::clone(&source.name),
+            destination: Arc::clone(&destination.name),
+            destination_kind: destination.kind,
+            rule: binding.rule.clone(),
+            created: binding.created,
+        }
+    }
+
+    fn between(
+        &mut self,
+        topic: Address,
+        destination: Address,
+    ) -> Result<Vec<(BindingId, Arc<Binding>)>, Refusal> {
+        let ends = (self.find(topic, None)?, self.find(destination, None)?);
+        let bindings =
+            self.entities[&ends.1].bindings.iter().filter(|(_, it)| (it.source, it.destination) == ends);
+        Ok(bindings.map(|(id, binding)| (*id, Arc::clone(binding))).collect())
+    }
+
     /// The ids of a subscription's topic, and of itself.
     fn find_subscription(&mut self, address: Address) -> Result<(EntityId, EntityId), Refusal> {
         let id = self.find(address, None)?;
@@ -132,20 +204,29 @@ impl State {
     }
 
     fn insert_binding(&mut self, id: BindingId, binding: Binding) {
-        let binding = Arc::new(binding);
+        let (old, binding) =
+            (self.entities[&binding.destination].bindings.get(&id).cloned(), Arc::new(binding));
         for end in [binding.source, binding.destination] {
             self.entities
                 .entry(end)
                 .and_modify(|entity| _ = entity.bindings.insert(id, Arc::clone(&binding)));
         }
-        self.routes.bind(id, &binding, &self.entities[&binding.destination].identity);
+        self.routes.rebind(
+            id,
+            old.as_deref(),
+            Some((&binding, &self.entities[&binding.destination].identity)),
+        );
     }
 
     pub(super) fn unbind(&mut self, id: BindingId, binding: &Binding) {
         for end in [binding.source, binding.destination] {
             self.entities.entry(end).and_modify(|entity| _ = entity.bindings.remove(&id));
         }
-        self.routes.unbind(id, binding);
+        self.routes.rebind(id, Some(binding), None);
         self.open.batch.delete(Kind::Binding.of(id));
+        let source = self.entities.get(&binding.source).filter(|topic| topic.definition.settings.auto_delete);
+        if source.is_some_and(|topic| topic.bindings.values().all(|other| other.source != binding.source)) {
+            self.unused.push(binding.source);
+        }
     }
 }

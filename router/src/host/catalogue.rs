@@ -29,6 +29,14 @@ pub struct EntityInfo {
     pub lag: Option<u64>,
     /// How many subscriptions or groups it has.
     pub subscriptions: usize,
+    /// Since the node started: the messages that a topic has had a queue for.
+    pub routed: u64,
+    /// And those that it has had none for.
+    pub unroutable: u64,
+    /// And those that were not stored, because their ids had been seen.
+    pub duplicates: u64,
+    /// When the message at its front was taken in, as far as that is known without reading the disk.
+    pub oldest: Option<Timestamp>,
     /// How many consumers it has.
     pub consumers: usize,
     /// When it was created.
@@ -103,6 +111,16 @@ impl Host {
         self.operate(|state| state.find(address, None).map(|id| state.describe(id)))
     }
 
+    /// Counts as a use of the entity, against its idle limit.
+    pub fn touch(&self, address: Address) {
+        self.operate(|state| {
+            state
+                .find(address, None)
+                .map(|id| _ = state.entities.entry(id).and_modify(|it| it.last_use = state.effects.now))
+                .ok()
+        });
+    }
+
     /// The size and the exits of a queue.
     pub fn counts(&self, address: Address) -> Result<Counts, Refusal> {
         self.describe(address).map(|entity| entity.counts)
@@ -163,6 +181,10 @@ impl State {
                 .filter(|_| definition.role == Role::Stream)
                 .map(|it| it.start - 1..it.end - 1),
             lag: self.lag(id),
+            routed: entity.identity.routings(true),
+            unroutable: entity.identity.routings(false),
+            duplicates: entity.identity.duplicates.load(std::sync::atomic::Ordering::Relaxed),
+            oldest: entity.queue.oldest(),
             consumers,
             created: definition.created,
             updated: definition.updated,

@@ -82,7 +82,7 @@ impl Destination {
         self.index(indexed..end).await?;
         let next_deletion = match swept {
             Some(last) => last.next_deletion,
-            None => self.sweep(end, now, grace).await?,
+            None => self.remove_outdated(end, now, grace).await?,
         };
         if last.map_or(1, |last| last.retained_from) < retained.start {
             self.prune_index(retained.start).await?;
@@ -141,7 +141,7 @@ impl Destination {
     }
 
     /// Returns when the next message with no body will have had its grace.
-    async fn sweep(&self, end: u64, now: Timestamp, grace: Duration) -> Option<Option<Timestamp>> {
+    async fn remove_outdated(&self, end: u64, now: Timestamp, grace: Duration) -> Option<Option<Timestamp>> {
         // A group that still holds an old value has to get the message that deletes it.
         let needed_from = self.host.operate(|state| {
             let groups =

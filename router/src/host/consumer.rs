@@ -22,6 +22,8 @@ pub struct Reading {
     pub filter: Option<Filter>,
     /// How its locks work.
     pub locking: Locking,
+    /// While it has credit, it gets messages before the consumers of a lower rank.
+    pub rank: i32,
     /// Where it starts in a stream, which it only ever browses. With none, at the next message to come.
     pub start: Option<Start>,
 }
@@ -73,8 +75,11 @@ impl Attachment {
         };
         let joined = source.with_queue(|queue, _| {
             match place.or_else(|| (reading.locking == Locking::None).then(|| queue.browse())) {
-                Some(cursor) => (queue.join(waker.clone(), Locking::None), Method::Browsing(cursor)),
-                None => (queue.join(waker.clone(), reading.locking), Method::Locking(Sieve::default())),
+                Some(cursor) => (queue.join(waker.clone(), Locking::None, 0), Method::Browsing(cursor)),
+                None => (
+                    queue.join(waker.clone(), reading.locking, reading.rank),
+                    Method::Locking(Sieve::default()),
+                ),
             }
         });
         let (id, method) = joined.ok_or_else(|| Refusal::Deleted(source.name().to_owned()))?;
@@ -268,6 +273,14 @@ fn is_overdue(began: Instant) -> bool {
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        self.source().with_queue(|queue, effects| queue.leave(self.id, self.departure, effects));
+        let (source, is_browsing) = (self.source(), self.is_browsing());
+        source.host.operate(|state| {
+            state.with_queue(source.id(), |queue, effects| queue.leave(self.id, self.departure, effects));
+            let entity = state
+                .entities
+                .get(&source.id())
+                .filter(|it| it.definition.settings.auto_delete && !is_browsing);
+            state.unused.extend(entity.filter(|it| it.queue.consumers() == 0).map(|_| source.id()));
+        });
     }
 }

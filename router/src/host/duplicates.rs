@@ -148,6 +148,11 @@ impl State {
         let now = self.effects.now;
         for check in &ids.checks {
             let (scope, position) = check.scope();
+            if let Some(entity) =
+                self.entities.get(&check.entity).filter(|_| duplicates.contains_key(&(scope, position)))
+            {
+                entity.identity.duplicates.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            }
             let is_dropped =
                 duplicates.contains_key(&(scope, position)) || duplicates.contains_key(&(None, position));
             let entity =

@@ -74,15 +74,11 @@ impl Entity {
         (self.unreported > 0).then(|| self.last_warning + WARNING_PERIOD)
     }
 
-    pub(super) fn forwards(&self) -> bool {
-        self.definition.settings.forward_to.is_some() || self.identity.kind == Some(EntityKind::Topic)
-    }
-
     pub(super) fn has_outlived_its_use(&self) -> bool {
         let Some(creator) = self.creator else { return false };
         let is_empty = self.queue.counts().messages == 0;
         match self.definition.lifetime {
-            Lifetime::Durable => false,
+            Lifetime::Durable | Lifetime::Restart => false,
             Lifetime::Creator => !self.links.contains_key(&creator),
             Lifetime::Links => self.links.is_empty(),
             Lifetime::Messages => !self.links.contains_key(&creator) && is_empty,
@@ -300,9 +296,6 @@ impl State {
 
     fn insert(&mut self, id: EntityId, definition: Definition) {
         self.set_name(&definition, Some(id));
-        if definition.role == Role::Topic {
-            self.routes.add_topic(id, &definition.name);
-        }
         let definition = Arc::new(definition);
         let entity = Entity {
             identity: Arc::new(Identity::new(id, &definition)),
@@ -321,6 +314,9 @@ impl State {
             timer: None,
             cache_visit: None,
         };
+        if entity.definition.role == Role::Topic {
+            self.routes.add_topic(&entity.identity);
+        }
         self.entities.insert(id, Box::new(entity));
         // Starts the count of its idle time.
         self.with_queue(id, |_, _| {});

@@ -18,6 +18,10 @@ pub(crate) struct Identity {
     /// A copy of the one under the lock.
     pub(super) definition: RwLock<Arc<Definition>>,
     last_send: AtomicU64,
+    /// Since the node started: the messages that a topic had no queue for, and those that it had one for.
+    routings: [AtomicU64; 2],
+    /// And those that it did not store, because it had seen their ids.
+    pub(super) duplicates: AtomicU64,
 }
 
 impl Identity {
@@ -29,6 +33,8 @@ impl Identity {
             is_deleted: AtomicBool::new(false),
             definition: RwLock::new(Arc::clone(definition)),
             last_send: AtomicU64::new(0),
+            routings: Default::default(),
+            duplicates: AtomicU64::new(0),
         }
     }
 
@@ -38,6 +44,14 @@ impl Identity {
 
     pub(crate) fn note_send(&self, now: Timestamp) {
         self.last_send.store(now.0, Ordering::Relaxed);
+    }
+
+    pub(crate) fn count_routing(&self, is_wanted: bool) {
+        self.routings[usize::from(is_wanted)].fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn routings(&self, is_wanted: bool) -> u64 {
+        self.routings[usize::from(is_wanted)].load(Ordering::Relaxed)
     }
 
     pub(super) fn last_send(&self) -> Timestamp {

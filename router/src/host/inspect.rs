@@ -10,11 +10,10 @@ use super::{Destination, Ticket};
 use crate::queue::{Effects, Lookup, Queue};
 use crate::store::chunk::group_hash;
 use crate::store::load::{Index, Load};
-use crate::{Delivery, EntityKind, Lock, Refusal, Standing, Timestamp, Verb, Verdict};
+use crate::{Delivery, Lock, Refusal, Standing, Timestamp, Verb, Verdict};
 
 /// One read lists this many groups, so that a long list does not hold up other reads.
 const GROUPS_PER_READ: usize = 1024;
-const PURGE_PAGE: usize = 1024;
 /// The most that one group's state may hold.
 pub(super) const GROUP_STATE_BYTES: usize = 1 << 20;
 
@@ -32,7 +31,7 @@ pub struct Peek {
 }
 
 impl Destination {
-    fn deleted(&self) -> Refusal {
+    pub(super) fn deleted(&self) -> Refusal {
         Refusal::Deleted(self.name().to_owned())
     }
 
@@ -89,35 +88,6 @@ impl Destination {
             return Err(refusal);
         }
         Ok(locked)
-    }
-
-    /// Removes up to `most` of the waiting messages that `is_meant` picks, oldest first, from those that are
-    /// there now. Locked, deferred and scheduled ones stay. Returns how many went.
-    pub async fn purge(&self, most: u64, is_meant: impl Fn(&Delivery) -> bool) -> Result<u64, Refusal> {
-        if self.kind() == Some(EntityKind::Stream) {
-            return Err(Refusal::NotAllowed(format!(
-                "'{}' is a stream: only its retention removes messages",
-                self.name()
-            )));
-        }
-        let end = self.with_queue(|queue, _| queue.next_sequence()).ok_or_else(|| self.deleted())?;
-        let (mut from, mut purged) = (0, 0);
-        while purged < most {
-            let mut page =
-                self.peek(Peek { from, messages: PURGE_PAGE, bytes: 1 << 20, group: None }).await?;
-            page.retain(|message| message.lock().sequence < end);
-            let Some(last) = page.last() else { break };
-            from = last.lock().sequence + 1;
-            for message in page.iter().filter(|it| it.standing() == Standing::Active && is_meant(it)) {
-                if purged < most
-                    && let Some(locked) = self.lock_one(message.lock().sequence, Standing::Active).await
-                {
-                    self.settle(&[locked.lock()], &Verb::Purge.into())?;
-                    purged += 1;
-                }
-            }
-        }
-        Ok(purged)
     }
 
     async fn lock_one(&self, sequence: u64, standing: Standing) -> Option<Delivery> {

@@ -10,6 +10,7 @@ mod catalogue;
 mod commit;
 mod compaction;
 mod consumer;
+mod documents;
 mod duplicates;
 mod entities;
 mod forward;
@@ -20,6 +21,7 @@ mod reads;
 mod state;
 mod streams;
 mod subscriptions;
+mod sweep;
 mod transaction;
 
 use std::future::poll_fn;
@@ -36,6 +38,7 @@ pub(crate) use self::body::Upload;
 pub use self::body::{BodyReader, Piece};
 pub use self::catalogue::EntityInfo;
 pub use self::consumer::{Consumer, Reading};
+pub(crate) use self::documents::Document;
 pub(crate) use self::duplicates::IdChecks;
 pub(crate) use self::identity::Identity;
 pub use self::inspect::Peek;
@@ -43,6 +46,7 @@ pub use self::publish::Receipt;
 use self::state::State;
 pub use self::streams::Start;
 pub use self::subscriptions::Claim;
+pub use self::sweep::Selection;
 pub use self::transaction::{Retired, Transaction};
 use crate::router::Services;
 use crate::routing::Routes;
@@ -97,6 +101,9 @@ impl Host {
         let mut state = self.0.state.lock();
         state.effects.now = now;
         let result = operation(&mut state);
+        while let Some(id) = state.unused.pop() {
+            state.delete(id);
+        }
         state.feed_groups();
         let errands = state.errands();
         drop(state);

@@ -1,14 +1,16 @@
 //! Putting a publication's messages into their queues.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::duplicates::Duplicates;
 use super::state::State;
 use super::{Host, Ticket};
-use crate::message::{Parcel, Sealed, Target};
-use crate::store::chunk::Packer;
+use crate::message::{Parcel, Sealed, Target, pack_dead_letters};
+use crate::queue::DeadLetter;
+use crate::store::chunk::{Chunk, Packer};
 use crate::topology::EntityId;
-use crate::{Lifetime, Publication, Refusal};
+use crate::{Death, DeathReason, Lifetime, Overflow, Publication, Refusal};
 
 /// What became of a publication.
 #[derive(Debug, Default)]
@@ -25,6 +27,8 @@ pub(super) struct Screening {
     /// By rising position.
     refused: Vec<(usize, EntityId, Refusal)>,
     duplicates: Duplicates,
+    /// Refused messages that their queue keeps as dead letters.
+    dead: Vec<(EntityId, Vec<Arc<Chunk>>)>,
 }
 
 impl Screening {
@@ -80,6 +84,7 @@ impl State {
     /// Takes duplicates, and messages that there is no room for, out of the publication. It changes nothing else.
     pub(super) fn screen(&mut self, sealed: &mut Sealed) -> Screening {
         let (duplicates, mut refused) = (self.find_duplicates(&mut sealed.ids), Vec::new());
+        let mut dead = Vec::new();
         for (target, parcels) in &mut sealed.targets {
             let (id, origins) = (target.id, &sealed.origins);
             if !duplicates.is_empty() {
@@ -88,7 +93,25 @@ impl State {
                 };
                 self.retain(target, parcels, |_, record| !is_duplicate(origins[record]));
             }
-            let mut refusals = self.refusals(target, parcels).into_iter().peekable();
+            let refusals = self.refusals(target, parcels);
+            if target.definition.settings.overflow == Overflow::RejectAndDeadLetter && !refusals.is_empty() {
+                let records: Vec<_> =
+                    parcels.iter().flat_map(|it| it.positions().map(|at| (&it.chunk, at))).collect();
+                let letters = refusals.iter().map(|(at, refusal)| {
+                    let death = Death::new(DeathReason::LengthLimit, &refusal.to_string());
+                    DeadLetter {
+                        chunk: Arc::clone(records[*at].0),
+                        index: records[*at].1,
+                        note: Default::default(),
+                        death,
+                    }
+                });
+                dead.push((
+                    id,
+                    pack_dead_letters(letters.collect(), &target.definition.name, &self.services.cache),
+                ));
+            }
+            let mut refusals = refusals.into_iter().peekable();
             if refusals.peek().is_some() {
                 self.retain(target, parcels, |index, record| {
                     let refusal = refusals.next_if(|(at, _)| *at == index);
@@ -107,7 +130,7 @@ impl State {
         });
         refused.extend(repeats.collect::<Vec<_>>());
         refused.sort_by_key(|(position, ..)| *position);
-        Screening { refused, duplicates }
+        Screening { refused, duplicates, dead }
     }
 
     /// The messages that a queue has no room for, counted among those that it is offered.
@@ -165,6 +188,9 @@ impl State {
         self.remember_ids(&sealed.ids, &screening.duplicates, |scope, position| {
             refused.contains(&(scope, position))
         });
+        for (source, chunks) in &screening.dead {
+            self.dead_letter_queue(*source).into_iter().for_each(|id| self.append_moved(id, chunks.clone()));
+        }
         for (target, parcels) in sealed.targets.iter().filter(|(_, parcels)| !parcels.is_empty()) {
             let Some(id) = (if target.is_dead { self.dead_letter_queue(target.id) } else { Some(target.id) })
             else {

@@ -1,6 +1,6 @@
 //! What a host's lock guards, and how a queue's effects reach the rest of it.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -70,6 +70,7 @@ pub(super) struct State {
     /// The subscriptions that consumers have made.
     pub(super) claims: Names,
     pub(super) recent_ids: RecentIds,
+    pub(super) documents: BTreeMap<String, (u64, Arc<str>)>,
     pub(super) routes: Arc<Routes>,
     pub(super) effects: Effects,
     pub(super) open: OpenBatch,
@@ -79,6 +80,8 @@ pub(super) struct State {
     pub(super) cached: VecDeque<EntityId>,
     /// Streams, each with a group that may need something from it, before the lock is released.
     pub(super) groups_to_feed: Vec<(EntityId, EntityId)>,
+    /// Entities to delete before the lock is released. A chain of them may be too long to recurse along.
+    pub(super) unused: Vec<EntityId>,
     pub(super) next_tick: Option<Timestamp>,
     loads: Vec<(EntityId, Load)>,
     forwards: Vec<EntityId>,
@@ -99,6 +102,8 @@ impl State {
             timers: BTreeSet::new(),
             cached: VecDeque::new(),
             groups_to_feed: Vec::new(),
+            unused: Vec::new(),
+            documents: BTreeMap::new(),
             next_tick: None,
             loads: Vec::new(),
             forwards: Vec::new(),
@@ -134,7 +139,7 @@ impl State {
         }
         let warning = entity.report_missed(std::mem::take(&mut self.effects.missed), self.effects.now);
         self.loads.extend(entity.queue.next_load().map(|load| (id, load)));
-        if entity.forwards()
+        if entity.definition.forwards()
             && entity.queue.can_forward()
             && !std::mem::replace(&mut entity.is_forwarding, true)
         {
@@ -179,7 +184,7 @@ impl State {
         self.append_moved(target, chunks);
     }
 
-    fn append_moved(&mut self, target: EntityId, chunks: Vec<Arc<Chunk>>) {
+    pub(super) fn append_moved(&mut self, target: EntityId, chunks: Vec<Arc<Chunk>>) {
         self.open.add_bytes(chunks.iter().map(|chunk| chunk.memory()).sum());
         let parcels: Vec<Parcel> = chunks.into_iter().map(Parcel::from).collect();
         self.with_queue(target, |queue, effects| queue.append(&parcels, false, effects));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use amqp10_codec::{Header, MessageView};
 
-use super::{Edited, Stamp};
+use super::{Edited, Stamp, dead_letter};
 use crate::filter::{Facts, Subject};
 use crate::store::chunk::{Chunk, Packer, Record};
 use crate::{Budget, Filter, Lock, Timestamp};
@@ -140,7 +140,9 @@ impl Delivery {
             |expires: Timestamp| u32::try_from(expires.since(now).as_millis()).unwrap_or(u32::MAX).max(1);
         Header {
             ttl: sent.ttl.zip(self.expires).map(|(ttl, expires)| ttl.min(left(expires))),
-            first_acquirer: sent.first_acquirer && !self.acquired && record.edits.is_empty(),
+            first_acquirer: sent.first_acquirer
+                && !self.acquired
+                && message.added_annotation(dead_letter::REASON).is_none(),
             delivery_count: record.failures.saturating_add(self.failures),
             ..sent
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use amqp10_codec::MessageView;
 
+use super::route::Route;
 use crate::store::chunk::{Record, group_hash};
 use crate::time::earliest;
 use crate::{Publisher, Timestamp};
@@ -26,6 +27,8 @@ pub struct Envelope<'a> {
     pub confirmed: bool,
     /// Who sent it.
     pub publisher: &'a Publisher,
+    /// With none, a topic routes it by its subject.
+    pub route: Option<&'a Route>,
     /// A time that is past means none.
     pub delay: Option<Delay>,
     /// Whether its `absolute-expiry-time` counts, as well as its time to live.
@@ -35,11 +38,14 @@ pub struct Envelope<'a> {
 impl<'a> Envelope<'a> {
     /// That of a confirmed message with no delay.
     pub fn new(publisher: &'a Publisher, now: Timestamp) -> Self {
-        Self { now, confirmed: true, publisher, delay: None, heeds_absolute_expiry: true }
+        Self { now, confirmed: true, publisher, route: None, delay: None, heeds_absolute_expiry: true }
     }
 
     /// The message's record, and the bytes with which its message goes on.
-    pub(super) fn record<'m>(&self, view: &MessageView<'m>) -> (Record<'m>, &'m [u8]) {
+    pub(super) fn record<'m>(&self, view: &MessageView<'m>) -> (Record<'m>, &'m [u8])
+    where
+        'a: 'm,
+    {
         let (header, layout, now) = (view.header(), view.layout(), self.now);
         let (not_before, is_scheduled) = match self.delay {
             Some(Delay::Hidden(time)) if time > now => (Some(time), false),
@@ -58,6 +64,7 @@ impl<'a> Envelope<'a> {
             expires: earliest(by_ttl, absolute.map(Timestamp::from_amqp)),
             not_before,
             is_scheduled,
+            edits: self.route.map_or(&[], |route| &route.0),
             group: view.group_id().map_or(0, group_hash),
             // Delivery annotations are for one hop (messaging 3.2.2).
             message: &view.as_bytes()[..layout.delivery_annotations as usize],

@@ -66,6 +66,17 @@ struct Incoming<'a> {
     more: &'a [u8],
     message: Edited<'a>,
     publisher: &'a Publisher,
+    avoided: &'a [String],
+}
+
+/// How a stored message is passed on.
+#[derive(Default)]
+pub(crate) struct Passing {
+    pub(crate) edits: Edits,
+    /// The queues that a topic must not give it to.
+    pub(crate) avoided: Vec<String>,
+    /// The entity that it goes to has admitted it before.
+    pub(crate) is_known: bool,
 }
 
 impl Publication {
@@ -101,29 +112,47 @@ impl Publication {
         let Assembled { view, upload } = message;
         let (mut record, more) = envelope.record(&view);
         record.blob = upload.as_ref().map(|upload| upload.blob);
-        let message = Edited::new(view, Default::default());
-        let is_wanted =
-            self.add(to, Incoming { record, more, message, publisher: envelope.publisher }, true)?;
+        let message = Edited::new(view, [record.edits, &[]]);
+        let is_wanted = self.add(
+            to,
+            Incoming { record, more, message, publisher: envelope.publisher, avoided: &[] },
+            true,
+        )?;
         self.uploads.extend(upload);
         Ok(is_wanted)
     }
 
-    /// Adds a message that the caller has locked in another entity, or in `to` itself if `is_own`.
+    /// Adds a message that the caller has locked.
     pub(crate) fn push_stored(
         &mut self,
         to: &Destination,
         delivery: &Delivery,
-        is_own: bool,
+        passing: &Passing,
         now: Timestamp,
     ) -> Result<bool, Refusal> {
         let stored = delivery.record();
-        let edits = combine(stored.edits, delivery.edits.as_deref().unwrap_or_default());
-        let hops = stored.hops.saturating_add((!is_own).into());
-        let stale_header = stored.stale_header || stored.failures > 0;
-        let record =
-            Record { durable: true, stale_header, enqueued: now, hops, failures: 0, edits: &edits, ..stored };
-        let publisher = &Publisher::default();
-        self.add(to, Incoming { record, more: &[], message: delivery.message(), publisher }, !is_own)
+        let edits = combine(
+            &combine(stored.edits, delivery.edits.as_deref().unwrap_or_default()),
+            &passing.edits.encode(),
+        );
+        let hops = if passing.is_known { 0 } else { stored.hops.saturating_add(1) };
+        // Its count starts again, and its time to live may have ended with an earlier death.
+        let record = Record {
+            durable: true,
+            stale_header: true,
+            enqueued: now,
+            hops,
+            failures: 0,
+            edits: &edits,
+            ..stored
+        };
+        let (message, publisher) =
+            (Edited::new(*delivery.message().original(), [&edits, &[]]), &Publisher::default());
+        self.add(
+            to,
+            Incoming { record, more: &[], message, publisher, avoided: &passing.avoided },
+            !passing.is_known,
+        )
     }
 
     /// `is_new` unless `to` has admitted the message before, to hold it for a time.
@@ -158,10 +187,11 @@ impl Publication {
                 self.ids.add(to.id(), definition, true, self.messages, &incoming.message);
             }
             self.fan_out(to, &incoming);
+            to.identity().count_routing(self.origins.len() > records);
         } else {
             let place = self.place(to.identity(), false);
             self.targets[place].is_addressed = true;
-            self.pick(place, &incoming.message);
+            self.pick(place, is_new.then_some(&incoming.message));
             self.pack(&incoming.record, incoming.more);
         }
         self.messages += 1;
@@ -171,12 +201,15 @@ impl Publication {
     fn fan_out(&mut self, topic: &Destination, incoming: &Incoming) {
         let subject = Subject::new(incoming.message, Facts::of(&incoming.record, incoming.more.len()));
         let (mut is_wanted, mut special) = (false, Vec::new());
-        topic.routes().route((topic.id(), topic.name()), &subject, incoming.publisher, |queue, passage| {
+        topic.routes().route(topic.identity(), &subject, incoming.publisher, |queue, passage| {
+            if incoming.avoided.iter().any(|name| **name == *queue.name) {
+                return;
+            }
             let place = self.place(queue, false);
             let fits = incoming.record.group != 0 || !self.targets[place].definition.settings.requires_group;
             if passage == Passage::Unchanged && fits {
                 is_wanted = true;
-                self.pick(place, &incoming.message);
+                self.pick(place, Some(&incoming.message));
             } else if passage != Passage::Unchanged
                 || !special.iter().any(|(other, _, it)| *other == place && *it == passage)
             {
@@ -234,12 +267,14 @@ impl Publication {
         }
     }
 
-    /// The next record is for that target.
-    fn pick(&mut self, place: usize, message: &Edited) {
+    /// The next record is for that target, which may have yet to check its id.
+    fn pick(&mut self, place: usize, unchecked: Option<&Edited>) {
         let (target, record) = (&mut self.targets[place], self.origins.len() as u32);
         if !target.picks.ends_with(record) {
             target.picks.add(record);
-            self.ids.add(target.id, &target.definition, false, self.messages, message);
+            unchecked.into_iter().for_each(|message| {
+                self.ids.add(target.id, &target.definition, false, self.messages, message)
+            });
             // What it will take in that queue's segment.
             self.size += 24;
         }

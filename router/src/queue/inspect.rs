@@ -81,6 +81,22 @@ impl Queue {
         Poll::Pending
     }
 
+    /// The first visible number from `from` on at which there may be a message.
+    pub(crate) fn next_visible(&self, from: u64) -> Option<u64> {
+        self.next_live(from).map(|run| run.start).filter(|start| *start < self.visible_end)
+    }
+
+    /// The messages that are not locked, from this one to the end of its chunk, and where that ends.
+    pub(crate) fn unlocked_from(&mut self, sequence: u64) -> (Vec<Delivery>, u64) {
+        let Some(segment) = self.segments.holding(sequence) else { return (Vec::new(), sequence + 1) };
+        let is_free =
+            |it: &u64| !matches!(segment.slots[segment.index(*it)].state, State::Locked | State::Settled);
+        let messages = (sequence..segment.span().end)
+            .filter(is_free)
+            .filter_map(|it| segment.preview(it, &self.settings));
+        (messages.collect(), segment.span().end)
+    }
+
     /// Takes a leased lock on a message in memory that has this standing and no lock.
     pub(crate) fn lock_aside(
         &mut self,

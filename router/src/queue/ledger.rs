@@ -47,13 +47,20 @@ pub struct Counts {
     pub dropped: u64,
     /// Exits by rejection or the delivery limit, from a queue that keeps no dead letters.
     pub discarded: u64,
+    /// Deliveries of a message that had been delivered before.
+    pub redelivered: u64,
     /// Messages that a stream's readers, or this group, skipped because retention had removed them.
     pub missed: u64,
 }
 
 impl Counts {
+    /// The messages that wait in the line for a consumer.
+    pub fn ready(&self) -> u64 {
+        self.messages - self.locked - self.delayed - self.deferred
+    }
+
     /// The ones that are stored, in their stored order.
-    fn stored(&mut self) -> [&mut u64; 13] {
+    fn stored(&mut self) -> [&mut u64; 14] {
         let Self {
             published,
             messages,
@@ -66,6 +73,7 @@ impl Counts {
             expired,
             dropped,
             missed,
+            redelivered,
             compacted,
             discarded,
             ..
@@ -82,6 +90,7 @@ impl Counts {
             expired,
             dropped,
             missed,
+            redelivered,
             compacted,
             discarded,
         ]
@@ -114,6 +123,8 @@ pub(super) struct Ledger {
     /// The size of the parked and deferred messages.
     parked_bytes: u64,
     pub(super) positions: Positions,
+    /// When the message at the front was taken in, as of the last commit at which its chunk was in memory.
+    pub(super) oldest: Timestamp,
     /// Highest priority first.
     pub(super) lanes: Vec<Lane>,
     /// Holds every chunk that exists, so that reads start clear of tombstones.
@@ -265,6 +276,7 @@ impl Ledger {
         self.counts.stored().into_iter().for_each(|count| out.put(*count));
         out.put(self.last_sequence);
         out.put(self.parked_bytes);
+        out.put(self.oldest.0);
         self.positions.stored().into_iter().for_each(|position| out.put(*position));
         out.put_ranges(&self.live);
         out.put(self.lanes.len() as u64);
@@ -282,6 +294,7 @@ impl Ledger {
         }
         ledger.last_sequence = reader.number()?;
         ledger.parked_bytes = reader.number()?;
+        ledger.oldest = Timestamp(reader.number()?);
         for position in ledger.positions.stored() {
             *position = reader.number()?;
         }

@@ -6,6 +6,7 @@
 //! Invariant: `allotted` is the sum of the quotas, and whoever has a quota has been woken, or will be
 //! when the disk answers.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::task::Waker;
@@ -86,7 +87,10 @@ pub(super) struct Reader {
     waiting: Waiting,
     /// Its credit, when it last asked.
     appetite: u64,
-    quota: u64,
+    pub(super) quota: u64,
+    /// It is preferred to those of a lower rank, for as long as it has `credit`.
+    pub(super) rank: i32,
+    pub(super) credit: u64,
     pub(super) held: u32,
     /// Holds every message that it has locked.
     pub(super) held_span: Range<u64>,
@@ -125,6 +129,10 @@ impl Reader {
             Some((_, unseen)) => lane.places.common_run(unseen, from),
             None => lane.places.run_from(from),
         }
+    }
+
+    pub(super) fn has_candidates(&self, lanes: &[Lane], end: u64) -> bool {
+        lanes.iter().any(|lane| self.candidates(lane, 0).is_some_and(|run| run.start < end))
     }
 
     /// It wants nothing in the lane before `sequence`. If it `refused` a message there, others still may.
@@ -183,12 +191,20 @@ pub(super) struct Line {
     pub(super) unclaimed: Option<Places>,
     /// How many new keys have been dealt out.
     pub(super) dealt: usize,
-    allotted: u64,
+    pub(super) has_ranks: bool,
+    /// In a queue with a single consumer, that one.
+    pub(super) active: Option<ConsumerId>,
+    pub(super) allotted: u64,
     last_id: u32,
 }
 
 impl Line {
-    pub(super) fn join(&mut self, waker: Waker, locking: Locking) -> ConsumerId {
+    pub(super) fn join(&mut self, waker: Waker, locking: Locking, rank: i32) -> ConsumerId {
+        if rank != 0 && !std::mem::replace(&mut self.has_ranks, true) {
+            self.readers
+                .values_mut()
+                .for_each(|it| it.credit = if it.waiting == Waiting::InLine { it.appetite } else { 0 });
+        }
         // Ends, since far fewer consumers fit in memory than there are ids.
         let id = loop {
             self.last_id = self.last_id.checked_add(1).unwrap_or(1);
@@ -208,6 +224,8 @@ impl Line {
             waiting: Waiting::No,
             appetite: 0,
             quota: 0,
+            rank,
+            credit: 0,
             held: 0,
             held_span: 0..0,
             trial: Trial::None,
@@ -305,14 +323,25 @@ impl Line {
         }
         let mut spare = available.saturating_sub(self.allotted);
         let mut at = 0;
+        if self.has_ranks {
+            self.in_line.make_contiguous().sort_by_key(|id| Reverse(self.readers.get(id).map(|it| it.rank)));
+        }
         while spare > 0
-            && let Some(reader) = self.in_line.get(at).and_then(|id| self.readers.get_mut(id))
+            && let Some(reader) = self.in_line.get(at).and_then(|id| self.readers.get(id))
         {
-            if !lanes.iter().any(|lane| reader.candidates(lane, 0).is_some_and(|run| run.start < end)) {
+            let (rank, rest) = (reader.rank, self.in_line.range(at..));
+            let theirs = spare.saturating_sub(self.reserved_above(rank, lanes, end));
+            if theirs == 0 || !reader.has_candidates(lanes, end) {
                 at += 1;
                 continue;
             }
-            reader.quota = spare.div_ceil((self.in_line.len() - at) as u64).min(reader.appetite);
+            let peers = if self.has_ranks {
+                rest.take_while(|id| self.readers.get(id).is_some_and(|it| it.rank == rank)).count()
+            } else {
+                rest.len()
+            };
+            let Some(reader) = self.readers.get_mut(&self.in_line[at]) else { break };
+            reader.quota = theirs.div_ceil(peers as u64).min(reader.appetite);
             reader.waiting = Waiting::No;
             spare -= reader.quota;
             self.allotted += reader.quota;

@@ -17,6 +17,7 @@ mod line;
 mod log;
 mod note;
 mod persist;
+mod ranks;
 mod residency;
 mod segment;
 mod settle;
@@ -153,7 +154,7 @@ impl Queue {
 
     /// For each size in turn, the limit that leaves no room for it, if any. Empty when all fit.
     pub(crate) fn refusals(&self, sizes: impl Iterator<Item = u32>) -> Vec<(usize, String)> {
-        if self.settings.overflow != Overflow::Reject || !self.settings.has_length_limit() {
+        if self.settings.overflow == Overflow::DropOldest || !self.settings.has_length_limit() {
             return Vec::new();
         }
         // Delayed messages count, or they could pile up without limit.
@@ -225,8 +226,12 @@ impl Queue {
         self.segments.0.insert(segment.key(), segment);
     }
 
-    pub(crate) fn join(&mut self, waker: Waker, locking: Locking) -> ConsumerId {
-        self.line.join(waker, locking)
+    pub(crate) fn join(&mut self, waker: Waker, locking: Locking, rank: i32) -> ConsumerId {
+        self.line.join(waker, locking, rank)
+    }
+
+    pub(crate) fn oldest(&self) -> Option<Timestamp> {
+        Some(self.ledger.oldest).filter(|time| time.0 > 0 && self.ledger.counts.messages > 0)
     }
 
     pub(crate) fn consumers(&self) -> usize {
@@ -251,6 +256,9 @@ impl Queue {
     fn allot(&mut self, effects: &mut Effects) {
         if self.groups.take_freed() {
             self.line.look_again();
+        }
+        if self.settings.has_single_consumer {
+            self.line.elect(&mut effects.wakers);
         }
         self.line.allot(self.available(), &self.ledger.lanes, self.visible_end, &mut effects.wakers);
     }

@@ -36,6 +36,11 @@ impl Queue {
         self.syncing.end = self.ledger.next_sequence();
         self.syncing.hidden = std::mem::take(&mut self.hidden);
         let oldest = self.ledger.live.first().unwrap_or(self.syncing.end);
+        if let Some(Segment { chunk: Some(chunk), slots, .. }) = self.segments.holding(oldest)
+            && let Some(front) = slots.iter().position(|slot| slot.state != State::Settled)
+        {
+            self.ledger.oldest = chunk.record(front).enqueued;
+        }
         for lane in &mut self.ledger.lanes {
             lane.suspect.remove(0..oldest);
             lane.reach.remove(0..oldest);

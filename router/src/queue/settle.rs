@@ -6,7 +6,7 @@ use super::groups::UNGROUPED;
 use super::line::{ConsumerId, GroupHold, Locking};
 use super::segment::State;
 use super::{Death, DeathReason, Effects, Queue};
-use crate::{Edits, Timestamp};
+use crate::{Edits, RetryDelay, Timestamp};
 
 /// An alarm passes over locked messages, so one that comes back is looked at again after this.
 const EXPIRY_RECHECK: Duration = Duration::from_secs(1);
@@ -68,11 +68,13 @@ pub struct Verdict {
     pub verb: Verb,
     /// Merged into the message's earlier edits.
     pub edits: Edits,
+    /// If it goes back, it is not delivered before this, whatever the queue's retry delay.
+    pub retry_at: Option<Timestamp>,
 }
 
 impl From<Verb> for Verdict {
     fn from(verb: Verb) -> Self {
-        Self { verb, edits: Edits::default() }
+        Self { verb, edits: Edits::default(), retry_at: None }
     }
 }
 
@@ -96,19 +98,23 @@ struct Blame {
     failure: bool,
     strike: bool,
     loss: bool,
+    /// The consumer itself gave it back.
+    release: bool,
 }
 
 impl Queue {
     /// Applies the verdict to each lock that still holds. Returns the positions of the others.
     pub(crate) fn settle(&mut self, locks: &[Lock], verdict: &Verdict, effects: &mut Effects) -> Vec<usize> {
         let failed = matches!(verdict.verb, Verb::Fail | Verb::Skip { failed: true });
-        let blame = Blame { failure: failed || verdict.verb == Verb::Defer, strike: failed, loss: false };
+        let release = verdict.verb == Verb::Release;
+        let strike = failed || release && self.settings.counts_releases;
+        let blame = Blame { failure: failed || verdict.verb == Verb::Defer, strike, loss: false, release };
         let lost =
             (0..locks.len()).filter(|at| !self.settle_one(locks[*at], verdict, blame, effects)).collect();
         if verdict.verb != Verb::Complete {
             self.enforce_length(effects);
         }
-        if verdict.verb != Verb::Complete || self.groups.has_freed {
+        if verdict.verb != Verb::Complete || self.groups.has_freed || self.settings.has_single_consumer {
             self.allot(effects);
         }
         lost
@@ -220,7 +226,7 @@ impl Queue {
         }
 
         segment.slot(sequence).acquired |= verdict.verb != Verb::Restore;
-        if blame != Blame::default() || !verdict.edits.is_empty() {
+        if blame.failure || blame.strike || !verdict.edits.is_empty() {
             segment.amend(sequence, |note| {
                 note.failures = note.failures.saturating_add(blame.failure.into());
                 note.strikes = note.strikes.saturating_add(blame.strike.into());
@@ -243,8 +249,14 @@ impl Queue {
             ledger.shift(segment, sequence, State::Parked);
             ledger.set_alarm(segment, effects.now);
         } else {
-            let retry_at =
-                strikes.zip(settings.retry_delay).map(|(strikes, delay)| effects.now + delay.after(strikes));
+            let applies = |delay: &RetryDelay| {
+                if blame.release { delay.after_release } else { blame.strike && delay.after_failure }
+            };
+            let delay = settings.retry_delay.filter(applies).map(|delay| delay.after(strikes.unwrap_or(1)));
+            let retry_at = verdict
+                .retry_at
+                .or(delay.map(|delay| effects.now + delay))
+                .filter(|time| *time > effects.now);
             if let Some(time) = retry_at {
                 segment.amend(sequence, |note| note.retry_at = retry_at);
                 if !slot.holds_group || self.groups.of(sequence, group) == UNGROUPED {
@@ -301,7 +313,7 @@ impl Queue {
             if departure == Departure::Keep && (is_moving || self.is_timed(lock)) {
                 self.segments.locked_by(lock).into_iter().for_each(|slot| slot.holder = ConsumerId::NOBODY);
             } else {
-                let blame = Blame { failure, strike: failure && (!loss || index == 0), loss };
+                let blame = Blame { failure, strike: failure && (!loss || index == 0), loss, release: false };
                 self.settle_one(lock, &Verb::Release.into(), blame, effects);
             }
         }

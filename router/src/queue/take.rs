@@ -104,13 +104,23 @@ impl Queue {
         self.tick += 1;
         let within_length = self.enforce_length(effects);
         let (place, quota) = (self.line.place(consumer), self.line.quota(consumer));
-        let share = self.line.step_out(consumer, self.available());
+        let mut share = self.line.step_out(consumer, self.available());
+        if self.settings.has_single_consumer {
+            self.line.elect(&mut effects.wakers);
+            if !self.line.is_active(consumer) {
+                self.line.readers.entry(consumer).and_modify(|reader| reader.is_held_back = true);
+                return Some(Supply::Empty);
+            }
+        }
         let Some(reader) = self.line.readers.get(&consumer).filter(|it| it.claim != Some(GroupHold::Lapsed))
         else {
             return Some(Supply::Empty);
         };
         let (group, locked_until) =
             (reader.claimed_group(), self.lock_time(reader).map(|time| effects.now + time));
+        if let reserved @ 1.. = self.line.reserved_above(reader.rank, &self.ledger.lanes, self.visible_end) {
+            share = quota.max(self.available().saturating_sub(self.line.allotted + reserved));
+        }
         let is_in_group = self.settings.log == Some(Log::Group);
         if is_in_group
             && !reader.is_member
@@ -154,6 +164,9 @@ impl Queue {
         };
         if is_in_group {
             self.note_credit(consumer, credit > 0, turn.want.credit > 0, effects.now);
+        }
+        if self.line.has_ranks {
+            self.line.readers.entry(consumer).and_modify(|reader| reader.credit = turn.want.credit.into());
         }
         self.allot(effects);
         supply
@@ -377,6 +390,7 @@ impl Queue {
             {
                 (delivery.failures, delivery.acquired) = (delivery.failures.saturating_add(1), true);
             }
+            ledger.counts.redelivered += u64::from(delivery.acquired);
             turn.taken.push(Delivery { lock, locked_until: turn.locked_until, ..delivery });
             ledger.shift(segment, sequence, State::Locked);
             let locked = segment.slot(sequence);

@@ -3,22 +3,21 @@
 //! The tables have a lock of their own, held only to pick out bindings. Filters run under no lock.
 
 mod patterns;
+mod table;
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::patterns::Patterns;
 pub(crate) use self::patterns::is_pattern;
+use self::table::{Candidates, Table};
 use crate::filter::Subject;
 use crate::host::Identity;
 use crate::topology::{Binding, BindingId, EntityId, TEMPORARY_PREFIX};
-use crate::{Death, DeathReason, Edits, Publisher, Rule};
-
-/// A change copies it if a publisher is still reading it.
-type Bindings = Arc<BTreeMap<BindingId, (Arc<Binding>, Arc<Identity>)>>;
+use crate::{Death, DeathReason, Edits, EntityKind, Publisher, Rule};
 
 /// How a binding lets a message through.
 #[derive(Debug, PartialEq)]
@@ -53,56 +52,94 @@ pub(crate) struct Routes(RwLock<Tables>);
 
 #[derive(Debug, Default)]
 struct Tables {
-    topics: FxHashMap<EntityId, Bindings>,
+    topics: FxHashMap<EntityId, Table>,
+    by_name: HashMap<Arc<str>, Arc<Identity>>,
     /// The topics whose names are patterns. Each gets the messages of every topic that it matches.
     wildcards: Patterns<EntityId>,
 }
 
 impl Routes {
-    pub(crate) fn add_topic(&self, id: EntityId, name: &str) {
+    pub(crate) fn add_topic(&self, topic: &Arc<Identity>) {
         let mut tables = self.0.write();
-        tables.topics.insert(id, Bindings::default());
-        if is_pattern(name) {
-            tables.wildcards.insert(name, id);
+        tables.by_name.insert(Arc::clone(&topic.name), Arc::clone(topic));
+        if is_pattern(&topic.name) {
+            tables.wildcards.insert(&topic.name, topic.id);
         }
     }
 
     pub(crate) fn remove_topic(&self, id: EntityId, name: &str) {
         let mut tables = self.0.write();
         tables.topics.remove(&id);
+        tables.by_name.remove(name);
         tables.wildcards.remove(name, &id);
     }
 
-    pub(crate) fn bind(&self, id: BindingId, binding: &Arc<Binding>, destination: &Arc<Identity>) {
-        if let Some(bindings) = self.0.write().topics.get_mut(&binding.source) {
-            Arc::make_mut(bindings).insert(id, (Arc::clone(binding), Arc::clone(destination)));
+    /// Puts `new` in the place of `old`, in one step.
+    pub(crate) fn rebind(
+        &self,
+        id: BindingId,
+        old: Option<&Binding>,
+        new: Option<(&Arc<Binding>, &Arc<Identity>)>,
+    ) {
+        let topics = &mut self.0.write().topics;
+        if let Some((table, old)) = old.and_then(|old| Some((topics.get_mut(&old.source)?, old))) {
+            table.remove(id, &old.rule);
+        }
+        if let Some((binding, destination)) = new {
+            topics.entry(binding.source).or_default().insert(id, binding, destination);
         }
     }
 
-    pub(crate) fn unbind(&self, id: BindingId, binding: &Binding) {
-        if let Some(bindings) = self.0.write().topics.get_mut(&binding.source) {
-            Arc::make_mut(bindings).remove(&id);
-        }
-    }
-
-    /// Visits the destination of each binding that lets the message through.
+    /// Visits each queue or stream that a binding lets the message through to, once for each such binding.
+    /// It passes through each topic at most once.
     pub(crate) fn route(
         &self,
-        (topic, name): (EntityId, &str),
+        topic: &Identity,
         message: &Subject<'_>,
         publisher: &Publisher,
         mut visit: impl FnMut(&Arc<Identity>, Passage),
     ) {
-        let tables = self.0.read();
-        let (own, mut others) = (tables.topics.get(&topic).cloned(), Vec::new());
-        if !name.starts_with(TEMPORARY_PREFIX) {
-            tables.wildcards.find(name, |wildcard| others.extend(tables.topics.get(wildcard).cloned()));
+        let (mut onward, mut passed) = (Vec::new(), FxHashSet::default());
+        self.route_once(topic, message, publisher, &mut onward, &mut visit);
+        while let Some(next) = onward.pop() {
+            if next.id != topic.id && passed.insert(next.id) {
+                self.route_once(&next, message, publisher, &mut onward, &mut visit);
+            }
+        }
+    }
+
+    fn route_once(
+        &self,
+        topic: &Identity,
+        message: &Subject<'_>,
+        publisher: &Publisher,
+        onward: &mut Vec<Arc<Identity>>,
+        visit: &mut impl FnMut(&Arc<Identity>, Passage),
+    ) {
+        let (tables, mut candidates) = (self.0.read(), Candidates::default());
+        let mut pick = |id: &EntityId| {
+            tables.topics.get(id).into_iter().for_each(|table| table.pick(message, &mut candidates))
+        };
+        pick(&topic.id);
+        if !topic.name.starts_with(TEMPORARY_PREFIX) {
+            tables.wildcards.find(&topic.name, pick);
         }
         drop(tables);
-        for (binding, destination) in own.iter().chain(&others).flat_map(|bindings| bindings.values()) {
-            if let Some(passage) = binding.rule.pass(message, publisher) {
-                visit(destination, passage);
+        let mut has_matched = false;
+        for entry in candidates.iter() {
+            let Some(passage) = entry.binding.rule.pass(message, publisher) else { continue };
+            has_matched = true;
+            match entry.destination.kind {
+                Some(EntityKind::Topic) => onward.push(Arc::clone(&entry.destination)),
+                _ => visit(&entry.destination, passage),
             }
+        }
+        if let Some(alternate) = (!has_matched)
+            .then(|| topic.definition())
+            .as_ref()
+            .and_then(|it| it.settings.alternate.as_deref())
+        {
+            onward.extend(self.0.read().by_name.get(alternate).cloned());
         }
     }
 }

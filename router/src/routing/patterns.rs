@@ -66,7 +66,11 @@ impl<T> Default for Patterns<T> {
     }
 }
 
-impl<T: PartialEq> Patterns<T> {
+impl<T> Patterns<T> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.nodes[ROOT].is_bare()
+    }
+
     pub(crate) fn insert(&mut self, pattern: &str, value: T) {
         let mut at = ROOT;
         for word in words(pattern) {
@@ -83,11 +87,18 @@ impl<T: PartialEq> Patterns<T> {
         self.nodes[at].values.push(value);
     }
 
-    pub(crate) fn remove(&mut self, pattern: &str, value: &T) {
+    pub(crate) fn remove(&mut self, pattern: &str, value: &T)
+    where
+        T: PartialEq,
+    {
+        self.remove_if(pattern, |other| other == value);
+    }
+
+    pub(crate) fn remove_if(&mut self, pattern: &str, is_meant: impl Fn(&T) -> bool) {
         let Some(mut at) = words(pattern).try_fold(ROOT, |at, word| self.nodes[at].child(word)) else {
             return;
         };
-        self.nodes[at].values.retain(|other| other != value);
+        self.nodes[at].values.retain(|value| !is_meant(value));
         while at != ROOT && self.nodes[at].is_bare() {
             let Node { parent, word, .. } = std::mem::replace(&mut self.nodes[at], Node::new(ROOT, ""));
             self.nodes[parent].set_child(&word, None);
@@ -98,7 +109,7 @@ impl<T: PartialEq> Patterns<T> {
 
     /// Visits the value of each matching pattern, once.
     pub(crate) fn find(&self, name: &str, visit: impl FnMut(&T)) {
-        if self.nodes[ROOT].is_bare() {
+        if self.is_empty() {
             return;
         }
         let (mut live, mut next) = (Vec::new(), Vec::new());

@@ -22,6 +22,8 @@ pub(crate) enum Kind {
     Entity = b'E',
     /// binding: its ends and its rule, in JSON.
     Binding = b'R',
+    /// document: its host, name and text, in JSON.
+    Document = b'D',
     /// queue: its counts and ranges.
     Summary = b'Q',
     /// queue, chunk: messages, or the blob that holds them for several queues.

@@ -1,4 +1,4 @@
-//! What joins a topic to a queue.
+//! What joins a topic to a queue, a stream or another topic.
 
 use std::sync::Arc;
 
@@ -38,12 +38,28 @@ impl Sender {
     }
 }
 
+/// The routing keys that a binding lets through.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Key {
+    /// This one.
+    Exact(String),
+    /// Dotted words, of which `*` stands for one and `#` for any number.
+    Pattern(String),
+}
+
 /// Which of a topic's messages a binding lets through. The default lets all through.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Rule {
     /// Tells it from the subscription's other rules, without regard to case. It may be empty.
     pub name: String,
+    /// Only those with such a routing key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<Key>,
+    /// What a dialect was told about it, and has only to repeat.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub label: String,
     /// Only those that it matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filter: Option<Filter>,

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 pub use self::address::{Address, EntityKind};
 pub(crate) use self::address::{GROUPS, TEMPORARY_PREFIX, shortened};
 pub(crate) use self::binding::{Binding, BindingId};
-pub use self::binding::{Publisher, Rule, Sender};
+pub use self::binding::{Key, Publisher, Rule, Sender};
 pub(crate) use self::names::Names;
-pub use self::settings::{IdleLimit, Log, Overflow, QueueSettings, RetryDelay};
+pub use self::settings::{IdleLimit, Log, Overflow, QueueSettings, Republish, RetryDelay};
 use crate::Timestamp;
 
 /// Never reused, in any host.
@@ -27,6 +27,8 @@ pub enum Lifetime {
     /// Never.
     #[default]
     Durable,
+    /// At a restart, and not before.
+    Restart,
     /// With the link that created it.
     Creator,
     /// With its last link.

@@ -15,19 +15,41 @@ const DEFAULT_PRIORITY: u8 = 4;
 /// How long a lock lasts for a consumer that renews its locks, unless the queue says.
 const DEFAULT_LEASE: Duration = Duration::from_secs(60);
 
-/// How long a message waits after a failed delivery.
+/// How long a message that has come back waits before it is delivered again.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct RetryDelay {
-    /// After the first failure. It doubles with each further one.
+    /// The first time.
     pub first: Duration,
     /// It grows no further than this.
     pub max: Duration,
+    /// It grows by `first` each time, instead of doubling.
+    pub is_linear: bool,
+    /// Whether it follows a failed delivery.
+    pub after_failure: bool,
+    /// Whether it follows a consumer's release.
+    pub after_release: bool,
 }
 
 impl RetryDelay {
-    pub(crate) fn after(&self, failures: u32) -> Duration {
-        self.first.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(self.max)
+    /// One that follows failures, and doubles with each.
+    pub fn doubling(first: Duration, max: Duration) -> Self {
+        Self { first, max, is_linear: false, after_failure: true, after_release: false }
     }
+
+    pub(crate) fn after(&self, failures: u32) -> Duration {
+        let factor =
+            if self.is_linear { failures.max(1) } else { 2u32.saturating_pow(failures.saturating_sub(1)) };
+        self.first.saturating_mul(factor).min(self.max)
+    }
+}
+
+/// How dead letters are published again, with a history of their deaths.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Republish {
+    /// With the empty name, the routing key names a queue.
+    pub topic: String,
+    /// With none, a message keeps its routing keys.
+    pub key: Option<String>,
 }
 
 /// When an entity that nobody uses is deleted.
@@ -60,6 +82,8 @@ pub enum Overflow {
     /// New messages are refused.
     #[default]
     Reject,
+    /// New messages are refused, and are dead-lettered too.
+    RejectAndDeadLetter,
     /// The oldest messages make room.
     DropOldest,
 }
@@ -124,6 +148,27 @@ pub struct QueueSettings {
     /// The router sets it.
     #[serde(skip_serializing_if = "is_default")]
     pub log: Option<Log>,
+    /// Where its dead letters are published again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub republish_dead_letters: Option<Republish>,
+    /// A consumer's release counts towards `max_deliveries` too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counts_releases: bool,
+    /// One consumer gets every message, until it leaves or one of a higher rank comes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_single_consumer: bool,
+    /// A queue goes with its last consumer, and a topic with the last binding from it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub auto_delete: bool,
+    /// Only the connection with this number may consume from it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub owner: Option<u64>,
+    /// The topic that gets what none of this topic's bindings lets through.
+    #[serde(skip_serializing_if = "is_default")]
+    pub alternate: Option<String>,
+    /// Only other entities may send to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_internal: bool,
     /// What a dialect was told about it, and has only to repeat.
     #[serde(skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
@@ -154,6 +199,13 @@ impl Default for QueueSettings {
             is_receive_disabled: false,
             compaction: None,
             log: None,
+            republish_dead_letters: None,
+            counts_releases: false,
+            has_single_consumer: false,
+            auto_delete: false,
+            owner: None,
+            alternate: None,
+            is_internal: false,
             labels: BTreeMap::new(),
         }
     }
@@ -169,6 +221,7 @@ impl QueueSettings {
             lock_timeout: self.lock_timeout,
             lock_duration: self.lock_duration,
             forward_to: self.forward_dead_letters_to.clone(),
+            republish_dead_letters: self.republish_dead_letters.clone(),
             ..Self::default()
         }
     }

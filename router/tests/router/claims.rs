@@ -115,7 +115,7 @@ fn only_the_claimant_gets_a_claimed_group() {
 
 #[test]
 fn claimed_group_waits_behind_its_failed_message() {
-    let retry_delay = Some(RetryDelay { first: millis(100), max: HOUR });
+    let retry_delay = Some(RetryDelay::doubling(millis(100), HOUR));
     let rig = backlog(QueueSettings { retry_delay, ..claimable(HOUR) }, 400, 2);
     let mut claimant = rig.claim(QUEUE, 0).unwrap();
     let (first, due) = (claimant.receive(1), after(100));

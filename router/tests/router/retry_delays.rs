@@ -8,7 +8,7 @@ use crate::harness::{HOUR, Letter, QUEUE, Rig, after, ids, millis};
 
 fn delayed(first: Duration, max: Duration) -> Rig {
     Rig::with_queue(QueueSettings {
-        retry_delay: Some(RetryDelay { first, max }),
+        retry_delay: Some(RetryDelay::doubling(first, max)),
         ..QueueSettings::default()
     })
 }

@@ -87,6 +87,7 @@ fn message_that_comes_back_behind_a_selector_is_found() {
 #[test]
 fn message_that_another_consumer_has_changed_is_judged_again() {
     let recolour = |colour: i32| Verdict {
+        retry_at: None,
         verb: Verb::Release,
         edits: Edits { properties: [("colour", colour)].into_iter().collect(), ..Edits::default() },
     };

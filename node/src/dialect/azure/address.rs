@@ -49,7 +49,7 @@ pub(in crate::dialect) fn find_entity(
     host: &Host,
     policy: &Policy,
 ) -> Result<Destination, AmqpError> {
-    let named = Dialect::Azure.named(parent_of_failed_transfers(path).unwrap_or(path), None);
+    let named = Dialect::Azure.named(parent_of_failed_transfers(path).unwrap_or(path), None)?;
     let found = host.resolve(named.address(), named.creation(policy).as_ref());
     found.map_err(|refusal| Dialect::Azure.refusal(refusal))
 }

@@ -16,7 +16,7 @@ pub(in crate::dialect) fn lock_lost(is_in_session: bool) -> DeliveryState {
 
 /// The SDKs mean their annotations and error details as application properties.
 pub(super) fn with_properties(verb: Verb, properties: Fields) -> Verdict {
-    Verdict { verb, edits: Edits { properties, ..Edits::default() } }
+    Verdict { verb, edits: Edits { properties, ..Edits::default() }, retry_at: None }
 }
 
 impl Origin {

@@ -131,7 +131,7 @@ fn described(code: u64, fields: impl IntoIterator<Item = Value>) -> Value {
     Value::described(code, Value::List(fields.into_iter().collect()))
 }
 
-fn describe(RuleInfo { rule, created }: &RuleInfo) -> Value {
+fn describe(RuleInfo { rule, created, .. }: &RuleInfo) -> Value {
     let filter = describe_filter(rule.filter.as_ref().map_or(&FilterSpec::Constant(true), Filter::spec));
     let action = match &rule.action {
         Some(action) => described(SQL_ACTION, [action.spec().text.as_str().into(), COMPATIBILITY_LEVEL]),
@@ -198,7 +198,13 @@ mod tests {
     }
 
     fn shown(rule: Rule) -> Value {
-        describe(&RuleInfo { rule, created: Timestamp(7) })
+        describe(&RuleInfo {
+            source: "t".into(),
+            destination: "s".into(),
+            destination_kind: None,
+            rule,
+            created: Timestamp(7),
+        })
     }
 
     fn listing(filter: Value, action: Value, name: &str) -> Value {

@@ -89,16 +89,19 @@ impl Rig {
     }
 
     pub(crate) fn selector(&self, path: &str, selector: &str) -> Taker {
-        self.reader(path, Reading { filter: filter(selector), locking: Locking::Linked, start: None })
+        self.reader(
+            path,
+            Reading { filter: filter(selector), locking: Locking::Linked, start: None, rank: 0 },
+        )
     }
 
     pub(crate) fn browser(&self, path: &str, selector: &str) -> Taker {
-        self.reader(path, Reading { filter: filter(selector), locking: Locking::None, start: None })
+        self.reader(path, Reading { filter: filter(selector), locking: Locking::None, start: None, rank: 0 })
     }
 
     /// A consumer whose locks run out.
     pub(crate) fn lessee(&self, path: &str) -> Taker {
-        self.reader(path, Reading { filter: None, locking: Locking::Leased, start: None })
+        self.reader(path, Reading { filter: None, locking: Locking::Leased, start: None, rank: 0 })
     }
 
     /// The consumer of one group.

@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::task::{Context, Poll};
 
-use amqp10_router::{Delivery, Peek, Refusal, Standing, Timestamp, Verb};
+use amqp10_router::{Delivery, Peek, Refusal, Selection, Standing, Timestamp, Verb};
 
 use super::{Received, Rig, Signal, locks};
 
@@ -56,7 +56,8 @@ impl Rig {
     }
 
     pub(crate) fn purge(&self, path: &str, most: u64) -> u64 {
-        block_on(self.destination(path).purge(most, |_| true)).unwrap()
+        let is_waiting = |message: &Delivery| message.standing() == Standing::Active;
+        block_on(self.destination(path).purge(Selection { most, ..Selection::of(is_waiting) })).unwrap()
     }
 
     pub(crate) fn group_state(&self, path: &str, group: u64) -> Option<Vec<u8>> {

@@ -26,6 +26,7 @@ impl Rig {
     fn hand_over<T>(&self, letter: Letter, push: impl FnOnce(Assembled, &Envelope) -> T) -> T {
         let mut assembly = self.assemble(letter.encode().chunks(FRAME_BYTES));
         let envelope = Envelope {
+            route: None,
             now: Timestamp(Timestamp::now().0 - letter.age.as_millis() as u64),
             confirmed: letter.confirmed,
             publisher: &Publisher { connection: letter.connection, ..Publisher::default() },

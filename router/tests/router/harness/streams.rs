@@ -34,7 +34,10 @@ impl Rig {
     }
 
     pub(crate) fn replay(&self, start: Start, selector: &str) -> Taker {
-        self.reader(STREAM, Reading { filter: filter(selector), locking: Locking::None, start: Some(start) })
+        self.reader(
+            STREAM,
+            Reading { filter: filter(selector), locking: Locking::None, start: Some(start), rank: 0 },
+        )
     }
 
     /// `start` counts only if the group is new.

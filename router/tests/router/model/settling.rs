@@ -36,7 +36,7 @@ impl Model {
         };
         let edit = (self.rng.u8(..5) == 0).then(|| self.rng.u32(..).to_string());
         let annotations = edit.iter().map(|edit| ("x-edit", edit.as_str())).collect();
-        let verdict = Verdict { verb, edits: Edits { annotations, ..Edits::default() } };
+        let verdict = Verdict { verb, edits: Edits { annotations, ..Edits::default() }, retry_at: None };
         let share = self.rng.choice([0.1, 0.5, 1.0]).unwrap();
         let Client { taker, held, number, .. } = &mut self.clients[client];
         let (ids, locks): (Vec<_>, Vec<_>) = held.extract_if(.., |_| self.rng.f32() < share).unzip();

@@ -12,7 +12,7 @@ pub(super) const DESCRIPTION: &str = "RuleDescription";
 pub(super) fn read(name: &str, description: &Element) -> Result<Rule, Failure> {
     let filter = description.child("Filter").map(read_filter).transpose()?;
     let action = description.child("Action").map(|action| read_action(name, action)).transpose()?.flatten();
-    Ok(Rule { name: stored_rule_name(name).to_owned(), filter, action, not_from: None })
+    Ok(Rule { name: stored_rule_name(name).to_owned(), filter, action, ..Rule::default() })
 }
 
 /// A filter that comes back as it was shown stays as it is: a JMS selector must not turn into SQL.
@@ -81,7 +81,7 @@ fn expression(parent: &Element) -> Result<String, Failure> {
     text.ok_or_else(|| Failure::bad(format!("the {} has no SqlExpression", parent.name)))
 }
 
-pub(super) fn write(RuleInfo { rule, created }: &RuleInfo) -> Element {
+pub(super) fn write(RuleInfo { rule, created, .. }: &RuleInfo) -> Element {
     let action = match rule.action.as_ref().map(Action::spec) {
         Some(action) => sql("Action", "SqlRuleAction", &action.text, &action.parameters),
         None => Element::new("Action").typed("EmptyRuleAction"),

@@ -2,7 +2,8 @@
 
 use amqp10_codec::{AmqpError, Body, ElementType, Value};
 use amqp10_router::{
-    Assembly, Delivery, Envelope, Host, Lock, Peek, Publication, Refusal, Standing, Timestamp, Verb,
+    Assembly, Delivery, Envelope, Host, Lock, Peek, Publication, Refusal, Selection, Standing, Timestamp,
+    Verb,
 };
 
 use super::{Answer, Answering, Call, array, map, refused};
@@ -227,15 +228,19 @@ impl Call<'_, '_> {
         let most = self.arguments.count("message-count")?.unwrap_or(1).min(MOST_DELETED);
         let before =
             self.arguments.time("enqueued-time-utc")?.map_or(Timestamp(u64::MAX), Timestamp::from_amqp);
-        let (session, entity, host) = (self.held_session()?, self.entity, self.context.host.clone());
+        let (session, entity) = (self.held_session()?, self.entity);
         Ok(Box::pin(async move {
             let is_meant = |it: &Delivery| {
-                it.enqueued() <= before
+                it.standing() == Standing::Active
+                    && it.enqueued() <= before
                     && session.as_deref().is_none_or(|id| it.message().group_id() == Some(id))
             };
-            let count = entity.purge(most as u64, is_meant).await.map_err(refused)?;
+            let count = entity
+                .purge(Selection { most: most as u64, ..Selection::of(is_meant) })
+                .await
+                .map_err(refused)?;
             let answer = Answer::of([("message-count", Value::Int(count as i32))]);
-            Ok(Answer { is_empty: count == 0, ..answer }.after(host.flush()))
+            Ok(Answer { is_empty: count == 0, ..answer })
         }))
     }
 }

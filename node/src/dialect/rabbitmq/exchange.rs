@@ -1,0 +1,69 @@
+//! Exchanges. One is a topic that remembers its type, which decides what a binding's key means.
+
+use amqp10_router::{Address, EntityKind, Host, Key, QueueSettings, Rule};
+
+/// The label that holds the type.
+const TYPE: &str = "rabbitmq.type";
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum ExchangeType {
+    Direct,
+    Fanout,
+    Topic,
+    Headers,
+}
+
+pub(super) const BUILT_IN: [(&str, ExchangeType); 5] = [
+    ("amq.direct", ExchangeType::Direct),
+    ("amq.fanout", ExchangeType::Fanout),
+    ("amq.topic", ExchangeType::Topic),
+    ("amq.headers", ExchangeType::Headers),
+    ("amq.match", ExchangeType::Headers),
+];
+
+impl ExchangeType {
+    const NAMES: [(&str, Self); 4] = [
+        ("direct", Self::Direct),
+        ("fanout", Self::Fanout),
+        ("topic", Self::Topic),
+        ("headers", Self::Headers),
+    ];
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::NAMES.into_iter().find_map(|(other, kind)| (other == name).then_some(kind))
+    }
+
+    /// A topic that was made in another dialect matches keys as a topic exchange does.
+    pub(super) fn of(settings: &QueueSettings) -> Self {
+        settings.labels.get(TYPE).and_then(|name| Self::named(name)).unwrap_or(Self::Topic)
+    }
+
+    pub(super) fn settings(self) -> QueueSettings {
+        let names = Self::NAMES.into_iter().filter(|(_, kind)| *kind == self);
+        QueueSettings {
+            labels: names.map(|(name, _)| (TYPE.to_owned(), name.to_owned())).collect(),
+            ..QueueSettings::default()
+        }
+    }
+
+    pub(super) fn key(self, binding_key: &str) -> Option<Key> {
+        match self {
+            Self::Direct => Some(Key::Exact(binding_key.to_owned())),
+            Self::Topic => Some(Key::Pattern(binding_key.to_owned())),
+            Self::Fanout | Self::Headers => None,
+        }
+    }
+}
+
+/// The built-in exchanges are made at their first use, so that a node with no such clients does not list them.
+pub(in crate::dialect) fn provide_exchange(host: &Host, name: &str) {
+    if let Some((_, kind)) = BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
+        // It fails only if it exists.
+        let _ = host.create(Address::of(EntityKind::Topic, name), kind.settings(), Vec::new());
+    }
+}
+
+/// The rule of the private queue that a receiver gets on an exchange's address.
+pub(crate) fn subscription_rule(exchange: &QueueSettings, binding_key: &str, rule: Rule) -> Rule {
+    Rule { key: ExchangeType::of(exchange).key(binding_key), ..rule }
+}
