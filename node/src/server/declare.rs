@@ -1,6 +1,6 @@
 //! Bringing a host's entities into line with the config files. Nothing is deleted.
 
-use amqp10_router::{Host, QueueSettings, Refusal, Rule};
+use amqp10_router::{EntityKind, Host, QueueSettings, Refusal, Rule};
 
 use crate::config::Entity;
 
@@ -25,6 +25,17 @@ fn bind_feeds(host: &Host, stream: &Entity) -> Result<(), Refusal> {
             host.resolve(topic, Some(&QueueSettings::default()))?;
         }
         host.bind(topic, stream.address(), feed.rule.clone())?;
+    }
+    for kept in
+        host.bindings(stream.address())?.iter().filter(|_| stream.address().kind == Some(EntityKind::Stream))
+    {
+        if !stream.feeds.iter().any(|feed| feed.topic().name == &*kept.source) {
+            tracing::warn!(
+                "{} is also fed by the topic {:?}, which is not in its `from`",
+                stream.address(),
+                kept.source
+            );
+        }
     }
     Ok(())
 }
