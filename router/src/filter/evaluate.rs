@@ -7,7 +7,8 @@ use super::azure::{Changes, Name};
 use super::expression::{Expression, Field};
 use super::scalar::{Comparison, Operator, Scalar};
 use super::subject::Subject;
-use super::{MOST_CHARACTERS, grammar, strict};
+use super::{MOST_CHARACTERS, grammar, rabbitmq, strict};
+use crate::Timestamp;
 
 /// True, false or, as `None`, unknown.
 type Truth = Option<bool>;
@@ -20,12 +21,20 @@ pub(super) struct Scope<'a, 'm> {
     pub(super) subject: &'a Subject<'m>,
     /// What the earlier statements of an action have done.
     pub(super) changes: &'a Changes,
-    pub(super) is_strict: bool,
+    pub(super) rules: Rules,
+}
+
+/// Whose meaning the operators have.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rules {
+    Selector,
+    Strict,
+    RabbitMq,
 }
 
 impl<'a, 'm> Scope<'a, 'm> {
     pub(super) fn of(subject: &'a Subject<'m>) -> Self {
-        Self { subject, changes: Changes::NONE, is_strict: false }
+        Self { subject, changes: Changes::NONE, rules: Rules::Selector }
     }
 
     fn read(self, field: &Field) -> Scalar<'a> {
@@ -33,19 +42,24 @@ impl<'a, 'm> Scope<'a, 'm> {
             Field::Property(name) => self.subject.message().property(name).map_or(Scalar::Null, Scalar::from),
             Field::Jms(header) => header.read(self.subject),
             Field::Azure(name) => name.read(self),
+            Field::RabbitMq(place) => place.read(self.subject).map_or(Scalar::Null, rabbitmq::scalar),
         }
     }
 
     fn compare(self, left: &Scalar<'_>, comparison: Comparison, right: &Scalar<'_>) -> Evaluated<Truth> {
-        if self.is_strict {
-            strict::compare(left, comparison, right)
-        } else {
-            Ok(comparison.test(left, right))
+        match self.rules {
+            Rules::Selector => Ok(comparison.test(left, right)),
+            Rules::Strict => strict::compare(left, comparison, right),
+            Rules::RabbitMq => Ok(rabbitmq::operators::compare(left, comparison, right)),
         }
     }
 
     fn combine(self, left: Scalar<'a>, operator: Operator, right: &Scalar<'_>) -> Evaluated<Scalar<'a>> {
-        if self.is_strict { strict::combine(left, operator, right) } else { Ok(operator.apply(&left, right)) }
+        match self.rules {
+            Rules::Selector => Ok(operator.apply(&left, right)),
+            Rules::Strict => strict::combine(left, operator, right),
+            Rules::RabbitMq => Ok(rabbitmq::operators::combine(&left, operator, right)),
+        }
     }
 
     fn test_text(self, value: &Scalar<'_>, test: impl FnOnce(&str) -> bool) -> Evaluated<Truth> {
@@ -53,7 +67,11 @@ impl<'a, 'm> Scope<'a, 'm> {
             Scalar::Null => Ok(None),
             Scalar::Text(text) => Ok(Some(test(text))),
             Scalar::Unset => Ok(Some(false)),
-            _ if self.is_strict => Err(format!("expected a string, found {}", value.noun())),
+            Scalar::Binary(bytes) if self.rules == Rules::RabbitMq => {
+                Ok(str::from_utf8(bytes).ok().map(test))
+            }
+            _ if self.rules == Rules::RabbitMq => Ok(None),
+            _ if self.rules == Rules::Strict => Err(format!("expected a string, found {}", value.noun())),
             _ => Ok(Some(false)),
         }
     }
@@ -65,7 +83,9 @@ impl Expression {
         match self.value(scope)? {
             Scalar::Bool(truth) => Ok(Some(truth)),
             Scalar::Null | Scalar::Unset => Ok(None),
-            other if scope.is_strict => Err(format!("expected true or false, found {}", other.noun())),
+            other if scope.rules == Rules::Strict => {
+                Err(format!("expected true or false, found {}", other.noun()))
+            }
             _ => Ok(None),
         }
     }
@@ -78,13 +98,18 @@ impl Expression {
                 let name = name.text(scope, "a property's name")?;
                 return name.map_or(Ok(Scalar::Null), |name| Ok(Name::computed(&name)?.read(scope)));
             }
+            Self::Now => return Ok(Scalar::exact(Timestamp::now().0)),
             Self::NewUuid => return Ok(Scalar::Uuid(Uuid::new_v4().into_bytes())),
             Self::Arithmetic(first, steps) => {
                 return steps.iter().try_fold(first.value(scope)?, |result, (operator, operand)| {
                     scope.combine(result, *operator, &operand.value(scope)?)
                 });
             }
-            Self::Strict(operand) => operand.truth(Scope { is_strict: true, ..scope })?,
+            Self::Strict(operand) => operand.truth(Scope { rules: Rules::Strict, ..scope })?,
+            Self::RabbitMq(operand) => operand.truth(Scope { rules: Rules::RabbitMq, ..scope })?,
+            Self::Holds(place, test) => {
+                Some(place.read(scope.subject).is_some_and(|value| test.passes(value)))
+            }
             Self::Exists(name) => Some(name.exists(scope)),
             Self::Compare(left, comparison, right) => {
                 scope.compare(&left.value(scope)?, *comparison, &right.value(scope)?)?
@@ -100,7 +125,11 @@ impl Expression {
             })?,
             Self::Among(operand, items) => {
                 let value = operand.value(scope)?;
-                any(items.iter().map(|item| scope.compare(&value, Comparison::Equal, &item.value(scope)?)))?
+                let truth = any(items
+                    .iter()
+                    .map(|item| scope.compare(&value, Comparison::Equal, &item.value(scope)?)))?;
+                // To RabbitMQ a null item is merely unequal.
+                truth.or((scope.rules == Rules::RabbitMq && !matches!(value, Scalar::Null)).then_some(false))
             }
             Self::Like(operand, pattern) => {
                 scope.test_text(&operand.value(scope)?, |text| pattern.matches(text))?

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::azure::Name;
 use super::jms::JmsHeader;
 use super::like::Pattern;
+use super::rabbitmq::{Place, Test};
 use super::scalar::{Comparison, Operator, Scalar};
 
 /// What a name in a filter stands for.
@@ -14,6 +15,7 @@ pub(super) enum Field {
     Property(Box<str>),
     Jms(JmsHeader),
     Azure(Name),
+    RabbitMq(Place),
 }
 
 pub(super) enum Expression {
@@ -24,8 +26,14 @@ pub(super) enum Expression {
     Lookup(Box<Self>),
     Exists(Name),
     NewUuid,
+    /// Milliseconds since 1970.
+    Now,
+    /// The place has a value, and it passes. Never unknown.
+    Holds(Place, Test),
     /// The operand, in which an operator that does not apply to its values is an error.
     Strict(Box<Self>),
+    /// The operand, in which operators work as RabbitMQ's do.
+    RabbitMq(Box<Self>),
     /// The first operand, then each step applied from left to right.
     Arithmetic(Box<Self>, Vec<(Operator, Self)>),
     Compare(Box<Self>, Comparison, Box<Self>),
@@ -80,9 +88,10 @@ impl Expression {
                 _ => Kind::Any,
             },
             Self::Field(_) | Self::Lookup(_) | Self::NewUuid => Kind::Any,
-            Self::Strict(operand) => operand.kind(),
-            Self::Arithmetic(..) => Kind::Number,
+            Self::Strict(operand) | Self::RabbitMq(operand) => operand.kind(),
+            Self::Arithmetic(..) | Self::Now => Kind::Number,
             Self::Exists(_)
+            | Self::Holds(..)
             | Self::Among(..)
             | Self::LikeComputed(..)
             | Self::Compare(..)

@@ -44,6 +44,11 @@ pub(super) trait Language {
     /// Parses a name, a call, or a value of the language's own.
     fn operand(&self, lexer: &mut Lexer<'_>) -> Parsed;
 
+    /// Whether a token that starts like a number is one. If not, it is an operand.
+    fn is_number(&self, _: Token<'_>) -> bool {
+        true
+    }
+
     /// A number's value, if it has one, and what it is meant to be.
     fn number(&self, text: &str, sign: i8) -> (Option<Number>, &'static str) {
         decimal(text, sign)
@@ -162,7 +167,7 @@ fn unary(language: &dyn Language, lexer: &mut Lexer<'_>) -> Parsed {
             let inner = lexer.nested(|lexer| or(language, lexer))?;
             return lexer.require(")", "an operator or `)`").map(|()| inner);
         }
-        Class::Number => return number(language, lexer, 1),
+        Class::Number if language.is_number(token) => return number(language, lexer, 1),
         Class::SingleQuoted => Scalar::Text(token.unquoted().into()),
         Class::Word if token.is("TRUE") => Scalar::Bool(true),
         Class::Word if token.is("FALSE") => Scalar::Bool(false),

@@ -48,15 +48,31 @@ pub(super) struct Lexer<'a> {
     text: &'a str,
     next: Token<'a>,
     depth: usize,
+    has_comments: bool,
+    taken: usize,
 }
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(text: &'a str) -> Result<Self, FilterError> {
+        Self::start(text, true)
+    }
+
+    /// For a language in which `--` is two signs.
+    pub(super) fn without_comments(text: &'a str) -> Result<Self, FilterError> {
+        Self::start(text, false)
+    }
+
+    fn start(text: &'a str, has_comments: bool) -> Result<Self, FilterError> {
         if let Some((offset, _)) = text.char_indices().nth(MOST_CHARACTERS) {
             let problem = format!("the text is over the limit of {MOST_CHARACTERS} characters");
             return Err(FilterError::at(text, offset, problem));
         }
-        Ok(Self { text, next: scan(text, 0)?, depth: 0 })
+        Ok(Self { text, next: scan(text, 0, has_comments)?, depth: 0, has_comments, taken: 0 })
+    }
+
+    /// How many tokens it has stepped over.
+    pub(super) fn taken(&self) -> usize {
+        self.taken
     }
 
     pub(super) fn peek(&self) -> Token<'a> {
@@ -64,7 +80,8 @@ impl<'a> Lexer<'a> {
     }
 
     pub(super) fn advance(&mut self) -> Result<Token<'a>, FilterError> {
-        let following = scan(self.text, self.next.offset + self.next.text.len())?;
+        let following = scan(self.text, self.next.offset + self.next.text.len(), self.has_comments)?;
+        self.taken += 1;
         Ok(std::mem::replace(&mut self.next, following))
     }
 
@@ -99,7 +116,8 @@ impl<'a> Lexer<'a> {
             let Some(more) = rest.strip_prefix(']') else { break };
             rest = more;
         }
-        self.next = scan(self.text, self.text.len() - rest.len())?;
+        self.next = scan(self.text, self.text.len() - rest.len(), self.has_comments)?;
+        self.taken += 1;
         Ok(Some(inside[..inside.len() - rest.len() - 1].replace("]]", "]")))
     }
 
@@ -135,16 +153,16 @@ impl<'a> Lexer<'a> {
 }
 
 /// The first token at or after `offset`.
-fn scan(text: &str, offset: usize) -> Result<Token<'_>, FilterError> {
+fn scan(text: &str, offset: usize, has_comments: bool) -> Result<Token<'_>, FilterError> {
     let mut rest = &text[offset..];
     let unclosed = |rest: &str, what: &str| {
         FilterError::at(text, text.len() - rest.len(), format!("the {what} that opens here is never closed"))
     };
     loop {
         rest = rest.trim_ascii_start();
-        if let Some(comment) = rest.strip_prefix("--") {
+        if has_comments && let Some(comment) = rest.strip_prefix("--") {
             rest = comment.trim_start_matches(|character| !matches!(character, '\n' | '\r'));
-        } else if let Some(comment) = rest.strip_prefix("/*") {
+        } else if has_comments && let Some(comment) = rest.strip_prefix("/*") {
             rest = comment.split_once("*/").ok_or_else(|| unclosed(rest, "comment"))?.1;
         } else {
             break;

@@ -29,13 +29,15 @@ impl From<Literal> for String {
     }
 }
 
+pub(super) fn from_hex(hex: &str) -> Option<Vec<u8>> {
+    (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok()).collect()
+}
+
 impl TryFrom<String> for Literal {
     type Error = String;
 
     fn try_from(hex: String) -> Result<Self, String> {
-        let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();
-        let bytes: Option<Vec<u8>> = (0..hex.len()).step_by(2).map(byte).collect();
-        let bytes = bytes.ok_or("a filter's value is not in hexadecimal")?;
+        let bytes = from_hex(&hex).ok_or("a filter's value is not in hexadecimal")?;
         Value::decode(&bytes).map(Self).map_err(|error| format!("a filter's value is damaged: {error}"))
     }
 }

@@ -1,6 +1,6 @@
 //! Decides which messages a subscription or a consumer wants.
 //!
-//! A language ([`selector`], [`azure`]) adds its names and values to the one [`grammar`], which turns
+//! A language ([`selector`], [`azure`], [`rabbitmq`]) adds its names and values to the one [`grammar`], which turns
 //! [`lexer`] tokens into an [`expression`] tree. [`evaluate`] runs that against a [`Subject`].
 //!
 //! Invariant: a tree's depth is bounded by [`MOST_NESTING`], whatever the length of its text, so it is
@@ -15,10 +15,12 @@ mod jms;
 mod lexer;
 mod like;
 mod literal;
+mod rabbitmq;
 mod scalar;
 mod selector;
 mod strict;
 mod subject;
+mod terms;
 #[cfg(test)]
 mod tests;
 
@@ -43,6 +45,8 @@ const MOST_CHARACTERS: usize = 64 * 1024;
 const MOST_NESTING: usize = 100;
 /// How deep [`FilterSpec::All`] may nest.
 const MOST_SPEC_NESTING: usize = 8;
+/// The most entries of a filter that is a map. Each is a search of the message.
+const MOST_ENTRIES: usize = 256;
 
 /// A filter as its user wrote it. This is the form that is stored.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -59,6 +63,26 @@ pub enum FilterSpec {
     },
     /// A Service Bus correlation filter.
     Correlation(Box<Correlation>),
+    /// RabbitMQ's SQL filter.
+    #[serde(rename = "rabbitmq-sql")]
+    RabbitMqSql(String),
+    /// Fields of the properties section, such as `group-id`, and the value that each must have. A string
+    /// `&p:x` asks for the prefix `x`, `&s:x` for that suffix, and `&&x` for `&x`. Null asks for nothing.
+    Properties(Vec<(String, Literal)>),
+    /// The same for application properties, where null asks only that the property is there.
+    ApplicationProperties(Vec<(String, Literal)>),
+    /// Matches by the message annotation `x-stream-filter-value`.
+    StreamValues {
+        /// Those that are wanted.
+        values: Vec<String>,
+        /// A message with no such annotation matches too.
+        match_unfiltered: bool,
+    },
+    /// A binding to a headers exchange.
+    Headers {
+        /// All of the binding's arguments, with any `x-match`.
+        arguments: Vec<(String, Literal)>,
+    },
     /// Matches everything, or nothing.
     Constant(bool),
     /// Matches what each of these matches.
@@ -71,6 +95,13 @@ impl FilterSpec {
             Self::Selector(text) => selector::parse(text),
             Self::AzureSql { text, parameters } => azure::parse(text, parameters),
             Self::Correlation(correlation) => correlation.compile(),
+            Self::RabbitMqSql(text) => rabbitmq::parse(text),
+            Self::Properties(fields) => rabbitmq::properties(fields),
+            Self::ApplicationProperties(entries) => rabbitmq::application_properties(entries),
+            Self::StreamValues { values, match_unfiltered } => {
+                rabbitmq::stream_values(values, *match_unfiltered)
+            }
+            Self::Headers { arguments } => rabbitmq::headers(arguments),
             Self::Constant(verdict) => Ok(Scalar::Bool(*verdict).into()),
             Self::All(_) if depth == MOST_SPEC_NESTING => {
                 Err(FilterError::at("", 0, format!("filters are combined more than {depth} levels deep")))
@@ -109,9 +140,9 @@ impl Filter {
         &self.0.spec
     }
 
-    /// SEAM: if it can match only messages that have one of some terms, those.
+    /// If it can match only messages that have one of some [`terms`], those.
     pub(crate) fn terms(&self) -> Option<Vec<u64>> {
-        None
+        terms::of_condition(&self.0.condition)
     }
 
     /// Whether the condition is true of the message, or why it cannot be told. Unknown is false.

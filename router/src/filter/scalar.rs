@@ -100,6 +100,16 @@ impl<'a> Scalar<'a> {
         }
     }
 
+    /// The contents of a string, a binary value or a uuid.
+    pub(super) fn bytes(&self) -> Option<&[u8]> {
+        match self {
+            Self::Text(text) => Some(text.as_bytes()),
+            Self::Binary(bytes) => Some(bytes),
+            Self::Uuid(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
     /// Its type, for an error.
     pub(super) fn noun(&self) -> &'static str {
         match self {
@@ -189,7 +199,7 @@ impl Comparison {
         }))
     }
 
-    fn admits(self, order: Option<Ordering>) -> bool {
+    pub(super) fn admits(self, order: Option<Ordering>) -> bool {
         // NaN has no order, and differs from everything.
         let Some(order) = order else { return self == Self::NotEqual };
         match self {

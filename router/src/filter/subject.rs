@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use amqp10_codec::{Header, PropertiesRef, ValueRef};
 
-use super::jms;
+use super::{jms, terms};
 use crate::store::chunk::Record;
 use crate::{Edited, Timestamp};
 
@@ -51,8 +51,10 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// SEAM: visits the terms that [`Filter::terms`](super::Filter::terms) may ask for.
-    pub(crate) fn for_each_term(&self, _: impl FnMut(u64)) {}
+    /// Visits the terms that [`Filter::terms`](super::Filter::terms) may ask for.
+    pub(crate) fn for_each_term(&self, visit: impl FnMut(u64)) {
+        terms::of_message(&self.message).into_iter().for_each(visit);
+    }
 
     pub(crate) fn message(&self) -> &Edited<'a> {
         &self.message

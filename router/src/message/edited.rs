@@ -71,6 +71,12 @@ impl<'a> Edited<'a> {
         find(self.application_properties(), is_name)
     }
 
+    /// The application properties, among them those that an edit has replaced or removed.
+    pub(crate) fn every_property(&self) -> impl Iterator<Item = (&'a str, ValueRef<'a>)> {
+        let entries = self.application_properties().into_iter().flatten().flat_map(|map| map.iter());
+        entries.filter_map(|(key, value)| Some((key.as_str()?, value)))
+    }
+
     fn has_edited_fields(&self) -> bool {
         self.layers.iter().any(|layer| layer.fields.is_some())
     }

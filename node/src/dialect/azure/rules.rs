@@ -173,6 +173,11 @@ fn sql_text(spec: &FilterSpec) -> String {
         FilterSpec::All(parts) if !parts.is_empty() => {
             parts.iter().map(|part| format!("({})", sql_text(part))).collect::<Vec<_>>().join(" AND ")
         }
+        FilterSpec::RabbitMqSql(text) => text.clone(),
+        FilterSpec::Properties(_)
+        | FilterSpec::ApplicationProperties(_)
+        | FilterSpec::StreamValues { .. }
+        | FilterSpec::Headers { .. } => "/* a RabbitMQ filter */".into(),
         FilterSpec::Constant(false) => "1=0".into(),
         FilterSpec::Correlation(_) => "/* a correlation filter */".into(),
         FilterSpec::Selector(_)

@@ -2,6 +2,7 @@
 
 mod address;
 mod exchange;
+pub(super) mod filters;
 mod link;
 mod management;
 

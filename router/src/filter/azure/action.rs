@@ -15,7 +15,7 @@ use super::sql::{Sql, name};
 use super::types::{converted, natural, spelled};
 use crate::Edits;
 use crate::filter::error::excerpt;
-use crate::filter::evaluate::{Evaluated, Scope};
+use crate::filter::evaluate::{Evaluated, Rules, Scope};
 use crate::filter::expression::{Expression, Field};
 use crate::filter::grammar::{self, Parsed};
 use crate::filter::lexer::{Class, Lexer};
@@ -124,7 +124,7 @@ impl Statement {
 
     /// To set a property to an unknown value leaves it as it is.
     fn run(&self, subject: &Subject<'_>, changes: &mut Changes) -> Evaluated<()> {
-        let scope = Scope { subject, changes, is_strict: true };
+        let scope = Scope { subject, changes, rules: Rules::Strict };
         match self {
             Self::Set(name, expression) => {
                 if let Some((name, value)) = assignment(name, expression, scope)? {

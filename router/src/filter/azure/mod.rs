@@ -10,3 +10,4 @@ pub use action::{Action, ActionSpec};
 pub use correlation::Correlation;
 pub(super) use names::{Changes, Name};
 pub(super) use sql::parse;
+pub(super) use types::check_size;

@@ -70,7 +70,7 @@ pub(super) fn constants(literals: &[(String, Literal)]) -> Result<Vec<(&str, Sca
     Ok(constants)
 }
 
-pub(super) fn check_size(bytes: usize) -> Result<(), FilterError> {
+pub(in crate::filter) fn check_size(bytes: usize) -> Result<(), FilterError> {
     if bytes > MOST_CHARACTERS {
         return Err(FilterError::at(
             "",

@@ -2,11 +2,13 @@ mod azure;
 mod fields;
 mod generated;
 mod language;
+mod rabbitmq;
 mod refusals;
+mod terms;
 
 use amqp10_codec::{Message, MessageView, Value};
 
-use super::{Facts, Filter, FilterSpec, Subject};
+use super::{Facts, Filter, FilterSpec, Literal, Subject};
 use crate::Edited;
 
 fn with_properties<const N: usize>(properties: [(&str, Value); N]) -> Message {
@@ -15,6 +17,10 @@ fn with_properties<const N: usize>(properties: [(&str, Value); N]) -> Message {
         message.application_properties.insert(name, value);
     }
     message
+}
+
+fn entries<const N: usize>(entries: [(&str, Value); N]) -> Vec<(String, Literal)> {
+    entries.map(|(name, value)| (name.to_owned(), Literal(value))).into()
 }
 
 fn matches(filter: &Filter, message: &Message) -> bool {

@@ -123,11 +123,15 @@ fn write_filter(spec: &FilterSpec) -> Element {
 fn selector_text(spec: &FilterSpec) -> Option<String> {
     match spec {
         FilterSpec::Selector(text) if text.trim().is_empty() => Some("1=1".to_owned()),
-        FilterSpec::Selector(text) => Some(text.clone()),
+        FilterSpec::Selector(text) | FilterSpec::RabbitMqSql(text) => Some(text.clone()),
         FilterSpec::All(parts) => {
             let parts = parts.iter().filter_map(selector_text).map(|text| format!("({text})"));
             Some(parts.collect::<Vec<_>>().join(" AND "))
         }
+        FilterSpec::Properties(_)
+        | FilterSpec::ApplicationProperties(_)
+        | FilterSpec::StreamValues { .. }
+        | FilterSpec::Headers { .. } => Some("/* a RabbitMQ filter */".to_owned()),
         FilterSpec::AzureSql { .. } | FilterSpec::Correlation(_) | FilterSpec::Constant(_) => None,
     }
 }
