@@ -1,6 +1,6 @@
 //! Exchanges. One is a topic that remembers its type, which decides what a binding's key means.
 
-use amqp10_router::{Address, EntityKind, Host, Key, QueueSettings, Rule};
+use amqp10_router::{Key, QueueSettings, Rule};
 
 /// The label that holds the type.
 const TYPE: &str = "rabbitmq.type";
@@ -38,10 +38,13 @@ impl ExchangeType {
         settings.labels.get(TYPE).and_then(|name| Self::named(name)).unwrap_or(Self::Topic)
     }
 
+    pub(super) fn name(self) -> &'static str {
+        Self::NAMES.into_iter().find_map(|(name, kind)| (kind == self).then_some(name)).unwrap_or_default()
+    }
+
     pub(super) fn settings(self) -> QueueSettings {
-        let names = Self::NAMES.into_iter().filter(|(_, kind)| *kind == self);
         QueueSettings {
-            labels: names.map(|(name, _)| (TYPE.to_owned(), name.to_owned())).collect(),
+            labels: [(TYPE.to_owned(), self.name().to_owned())].into(),
             ..QueueSettings::default()
         }
     }
@@ -52,14 +55,6 @@ impl ExchangeType {
             Self::Topic => Some(Key::Pattern(binding_key.to_owned())),
             Self::Fanout | Self::Headers => None,
         }
-    }
-}
-
-/// The built-in exchanges are made at their first use, so that a node with no such clients does not list them.
-pub(in crate::dialect) fn provide_exchange(host: &Host, name: &str) {
-    if let Some((_, kind)) = BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
-        // It fails only if it exists.
-        let _ = host.create(Address::of(EntityKind::Topic, name), kind.settings(), Vec::new());
     }
 }
 
