@@ -6,7 +6,7 @@ use amqp10_router::{Destination, EntityKind, Host, Refusal};
 use fe2o3_amqp_types::definitions::AmqpError::{InvalidField, PreconditionFailed};
 
 use crate::dialect::jms::DestinationType;
-use crate::dialect::{Client, Dialect, Named, RoutingKey};
+use crate::dialect::{Client, Dialect, Named, RoutingKey, rabbitmq};
 use crate::protocol::error;
 use crate::shared::Policy;
 
@@ -23,6 +23,8 @@ fn route(topic: &Destination, key: &str) -> Option<Route> {
 
 impl Aim {
     pub(super) fn new(destination: Destination, key: Option<RoutingKey>) -> Self {
+        let key =
+            key.or_else(|| rabbitmq::is_exchange(&destination.settings()).then_some(RoutingKey::Subject));
         let route = if let Some(RoutingKey::Fixed(key)) = &key { route(&destination, key) } else { None };
         Self { destination, route, is_keyed_by_subject: key == Some(RoutingKey::Subject) }
     }

@@ -142,7 +142,9 @@ impl Violation {
 
 fn describe_header(header: &[u8; 8]) -> String {
     match header {
-        b"AMQP\x00\x00\x09\x01" => "speaks AMQP 0-9-1, a different protocol from AMQP 1.0".to_owned(),
+        b"AMQP\x00\x00\x09\x01" => {
+            "speaks AMQP 0-9-1, which this node does not: use an AMQP 1.0 client".to_owned()
+        }
         b"AMQP\x03\x01\x00\x00" => "asked for a SASL layer where none was on offer".to_owned(),
         b"AMQP\x00\x01\x00\x00" => "does not offer a SASL layer".to_owned(),
         [0x15 | 0x16, 0x03, ..] => "speaks TLS where plain AMQP was expected".to_owned(),

@@ -194,7 +194,12 @@ impl Host {
         moving.push(
             message,
             target.as_ref(),
-            &Passing { edits: next.edits, avoided: next.avoided, is_known: false },
+            &Passing {
+                edits: next.edits,
+                avoided: next.avoided,
+                is_known: false,
+                restarts_hops: next.is_rejected,
+            },
             unwanted,
         );
     }

@@ -16,6 +16,8 @@ pub(crate) struct Republication {
     pub(crate) key: String,
     /// The queues that it has died in since a consumer last rejected it. To enter one would be to circle for ever.
     pub(crate) avoided: Vec<String>,
+    /// A consumer has just rejected it, so it is not circling by itself.
+    pub(crate) is_rejected: bool,
 }
 
 fn array(element_type: ElementType, items: Vec<Value>) -> Value {
@@ -28,7 +30,8 @@ impl Republish {
         let added = |name| message.added_annotation(name).and_then(ValueRef::as_str);
         let (queue, topic) = (added(SOURCE).unwrap_or_default(), added(TOPIC).unwrap_or_default());
         let (old_key, reason) = (added(KEY).unwrap_or(queue), added(REASON).unwrap_or_default());
-        let reason = match DeathReason::ALL.into_iter().find(|it| it.as_str() == reason) {
+        let cause = DeathReason::ALL.into_iter().find(|it| it.as_str() == reason);
+        let reason = match cause {
             Some(DeathReason::Expired) => "expired",
             Some(DeathReason::LengthLimit) => "maxlen",
             Some(DeathReason::DeliveryLimit) => "delivery_limit",
@@ -38,8 +41,10 @@ impl Republish {
         let text = |death: &Value, name: &str| {
             death.get(name).and_then(Value::as_str).unwrap_or_default().to_owned()
         };
-        let earlier =
-            items(message.annotation(DEATHS)).filter(|death| death.as_map().is_some()).take(MOST_DEATHS - 1);
+        // A history that the publisher sent along would make a first visit look like a circle.
+        let earlier = items(message.added_annotation(DEATHS))
+            .filter(|death| death.as_map().is_some())
+            .take(MOST_DEATHS - 1);
         let mut deaths: Vec<Value> = earlier.map(ValueRef::to_owned).collect();
         let same =
             deaths.iter().position(|death| text(death, "queue") == queue && text(death, "reason") == reason);
@@ -81,10 +86,15 @@ impl Republish {
         for (name, value) in [("queue", queue), ("exchange", topic), ("reason", reason)] {
             annotations.insert(format!("x-last-death-{name}"), value);
             let first = format!("x-first-death-{name}");
-            annotations.extend(message.annotation(&first).is_none().then_some((first, value)));
+            annotations.extend(message.added_annotation(&first).is_none().then_some((first, value)));
         }
         annotations.insert(DEATHS, array(ElementType::Map, deaths));
         annotations.extend(self.key.as_ref().map(|_| (MORE_KEYS, Edits::removal())));
-        Republication { edits: Edits { annotations, ..Edits::default() }, key: key.to_owned(), avoided }
+        Republication {
+            edits: Edits { annotations, ..Edits::default() },
+            key: key.to_owned(),
+            avoided,
+            is_rejected: cause == Some(DeathReason::Rejected),
+        }
     }
 }

@@ -77,6 +77,8 @@ pub(crate) struct Passing {
     pub(crate) avoided: Vec<String>,
     /// The entity that it goes to has admitted it before.
     pub(crate) is_known: bool,
+    /// Its earlier hops no longer count.
+    pub(crate) restarts_hops: bool,
 }
 
 impl Publication {
@@ -135,7 +137,8 @@ impl Publication {
             &combine(stored.edits, delivery.edits.as_deref().unwrap_or_default()),
             &passing.edits.encode(),
         );
-        let hops = if passing.is_known { 0 } else { stored.hops.saturating_add(1) };
+        let earlier_hops = if passing.restarts_hops { 0 } else { stored.hops };
+        let hops = if passing.is_known { 0 } else { earlier_hops.saturating_add(1) };
         // Its count starts again, and its time to live may have ended with an earlier death.
         let record = Record {
             durable: true,

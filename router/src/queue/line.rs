@@ -194,6 +194,8 @@ pub(super) struct Line {
     pub(super) has_ranks: bool,
     /// In a queue with a single consumer, that one.
     pub(super) active: Option<ConsumerId>,
+    /// That one gets no more, since another waits to take its place.
+    pub(super) is_handing_over: bool,
     pub(super) allotted: u64,
     last_id: u32,
 }

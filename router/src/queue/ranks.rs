@@ -28,15 +28,17 @@ impl Line {
     /// Makes the favourite the active consumer, once the last one holds nothing, so that order is kept.
     pub(super) fn elect(&mut self, wakers: &mut Vec<Waker>) {
         let favourite = self.favourite();
-        if self.active != favourite
-            && self.active.and_then(|id| self.readers.get(&id)).is_none_or(|it| it.held == 0)
-        {
+        let is_busy = self.active.and_then(|id| self.readers.get(&id)).is_some_and(|it| it.held > 0);
+        if is_busy && self.active != favourite {
+            self.is_handing_over = true;
+        } else if std::mem::take(&mut self.is_handing_over) || self.active != favourite {
+            // It may be the same one again, if its successor has left.
             self.active = favourite;
             wakers.extend(favourite.and_then(|id| self.readers.get(&id)).map(|reader| reader.waker.clone()));
         }
     }
 
     pub(super) fn is_active(&self, consumer: ConsumerId) -> bool {
-        self.active == Some(consumer) && self.favourite() == self.active
+        self.active == Some(consumer) && !self.is_handing_over
     }
 }

@@ -128,7 +128,8 @@ impl Routes {
         let mut has_matched = false;
         for entry in candidates.iter() {
             let Some(passage) = entry.binding.rule.pass(message, publisher) else { continue };
-            has_matched = true;
+            // A wildcard subscriber only looks on, and must not keep a message from the alternate.
+            has_matched |= entry.binding.source == topic.id;
             match entry.destination.kind {
                 Some(EntityKind::Topic) => onward.push(Arc::clone(&entry.destination)),
                 _ => visit(&entry.destination, passage),

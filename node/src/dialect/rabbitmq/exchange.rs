@@ -62,3 +62,8 @@ impl ExchangeType {
 pub(crate) fn subscription_rule(exchange: &QueueSettings, binding_key: &str, rule: Rule) -> Rule {
     Rule { key: ExchangeType::of(exchange).key(binding_key), ..rule }
 }
+
+/// Whether a topic was made as an exchange, so that its consumers expect each message's route.
+pub(crate) fn is_exchange(topic: &QueueSettings) -> bool {
+    topic.labels.contains_key(TYPE)
+}
