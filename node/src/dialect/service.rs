@@ -63,6 +63,13 @@ impl Service {
         }
     }
 
+    /// The sections of a request. RabbitMQ's Python client writes a null body in the place of the header,
+    /// against the order of messaging §3.2. To have none means the same.
+    pub(crate) fn sections<'a>(&self, payload: &'a [u8]) -> &'a [u8] {
+        const NULL_BODY: &[u8] = b"\x00\x53\x77\x40";
+        payload.strip_prefix(NULL_BODY).filter(|_| *self == Self::RabbitMq).unwrap_or(payload)
+    }
+
     /// Does what it can at once, so that requests take effect in the order of their arrival.
     pub(crate) fn start(&self, request: Message, context: Context<'_>) -> Replying {
         match self {

@@ -112,7 +112,11 @@ impl Links {
             _ if ![0, BATCH_FORMAT].contains(&transfer.format) => {
                 Err(error(NotImplemented, format!("message format {:#x} is not known", transfer.format)))
             }
-            None => Assembled::parse(transfer.payload).map_err(refusal),
+            None => Assembled::parse(match &producing.route {
+                Route::Service(service) => service.sections(transfer.payload),
+                Route::Fixed(..) | Route::Relay(_) | Route::Coordinator => transfer.payload,
+            })
+            .map_err(refusal),
             Some(Unfinished { parts: Ok(assembly), .. }) => assembly.finish().map_err(refusal),
             Some(Unfinished { parts: Err(error), .. }) => Err(error.clone()),
         };
