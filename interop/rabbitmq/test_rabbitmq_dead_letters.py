@@ -205,7 +205,9 @@ class TestDeadLetters:
             {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": work}, work
         )
         app.send(work, "again")
-        message = app.consume(work, action="discard").expect(270)[269]
+        inbox = app.consume(work, action="discard")
+        for rounds in range(270):  # A message's hops are counted in one byte.
+            message = inbox.expect(rounds + 1)[rounds]
         assert [(d["queue"], d["count"]) for d in deaths(message)] == [(work, 269)]
 
     def test_a_dead_letter_that_is_sent_again_starts_a_new_history(self, app):
