@@ -79,7 +79,7 @@ lint-js: setup-js
 lint-go: setup-go
 	cd interop/go && ! gofmt -d . 2>&1 | grep . && go vet ./...
 
-# pom.xml turns on every compiler warning, as an error.
+# pom.xml turns on every compiler warning about our code, as an error.
 lint-java: setup-java
 	$(MAVEN) --quiet test-compile
 

@@ -12,6 +12,19 @@
     <spring.version>7.0.11</spring.version>
   </properties>
 
+  <!-- RabbitMQ's client needs Netty 4.2, which also runs the Qpid clients. They would bring 4.1. -->
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>io.netty</groupId>
+        <artifactId>netty-bom</artifactId>
+        <version>4.2.20.Final</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+
   <dependencies>
     <dependency>
       <groupId>org.apache.qpid</groupId>
@@ -37,6 +50,12 @@
           <artifactId>azure-core-http-netty</artifactId>
         </exclusion>
       </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>com.rabbitmq.client</groupId>
+      <artifactId>amqp-client</artifactId>
+      <version>1.7.0</version>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>javax.jms</groupId>
@@ -81,7 +100,8 @@
         <version>3.13.0</version>
         <configuration>
           <compilerArgs>
-            <arg>-Xlint:all</arg>
+            <!-- RabbitMQ's jar has annotations whose classes it does not bring. -->
+            <arg>-Xlint:all,-classfile</arg>
             <arg>-Werror</arg>
           </compilerArgs>
         </configuration>

@@ -16,8 +16,9 @@ var listening = regexp.MustCompile(`listening.*(127\.0\.0\.1:\d+)\D`)
 
 // Node is one `amqp10 serve` process with its own port and data directory.
 type Node struct {
-	// URL is where the node listens. It picks its port, so a restart changes this.
+	// URL is where the node listens. It picks its port, and keeps it over a restart.
 	URL     string
+	address string
 	t       *testing.T
 	folder  string
 	flags   []string
@@ -26,7 +27,7 @@ type Node struct {
 
 // Start starts a node that ends with the test. The flags are added to those of `amqp10 serve`.
 func Start(t *testing.T, flags ...string) *Node {
-	node := &Node{t: t, folder: t.TempDir(), flags: flags}
+	node := &Node{address: "127.0.0.1:0", t: t, folder: t.TempDir(), flags: flags}
 	t.Cleanup(func() {
 		node.kill()
 		if t.Failed() {
@@ -51,7 +52,7 @@ func (n *Node) serve() {
 	defer log.Close()
 
 	data := filepath.Join(n.folder, "data")
-	process := exec.Command(binary, "serve", "--data-dir", data, "--listen", "127.0.0.1:0", "--http", "off")
+	process := exec.Command(binary, "serve", "--data-dir", data, "--listen", n.address, "--http", "off")
 	process.Args = append(process.Args, n.flags...)
 	process.Stdout, process.Stderr = log, log
 	require.NoError(n.t, process.Start())
@@ -59,7 +60,8 @@ func (n *Node) serve() {
 
 	started := func() bool { return listening.Match(n.log()) }
 	require.Eventually(n.t, started, 20*time.Second, 5*time.Millisecond, "the node did not start")
-	n.URL = "amqp://" + string(listening.FindSubmatch(n.log())[1])
+	n.address = string(listening.FindSubmatch(n.log())[1])
+	n.URL = "amqp://" + n.address
 }
 
 func (n *Node) kill() {
