@@ -2,6 +2,7 @@ package rabbitmq
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -93,12 +94,13 @@ func TestDeadLettersSayWhy(t *testing.T) {
 	requireDeath("oldest", "short", "maxlen")
 }
 
-// echo starts a responder on the queue "requests".
-func (c *client) echo() rmq.Responder {
+// echo starts a responder on the queue "requests". It calls received before each reply.
+func (c *client) echo(received func()) rmq.Responder {
 	c.queues("requests")
 	responder, err := c.NewResponder(c.ctx, rmq.ResponderOptions{
 		RequestQueue: "requests",
 		Handler: func(_ context.Context, request *amqp.Message) (*amqp.Message, error) {
+			received()
 			return text("re: " + string(request.GetData())), nil
 		},
 	})
@@ -132,7 +134,7 @@ func (c *client) ask(requester rmq.Requester, body string) func() {
 
 func TestDirectReplyToLastsAsLongAsTheRequester(t *testing.T) {
 	c := start(t)
-	c.echo()
+	c.echo(func() {})
 	caller := connect(t, c.node)
 	requester := caller.requester(rmq.DirectReplyTo)
 	caller.ask(requester, "a")()
@@ -146,15 +148,27 @@ func TestDirectReplyToLastsAsLongAsTheRequester(t *testing.T) {
 	c.awaitDeletion(queue)
 }
 
-// A responder is the only consumer that this client lets an application pause.
+// A responder is the only consumer that this client lets an application pause. It grants credit after
+// each reply even when paused, so its handler is held meanwhile.
 func TestPausedResponderLeavesRequestsQueued(t *testing.T) {
 	c := start(t)
-	responder := c.echo()
+	held, release := context.WithCancel(c.ctx)
+	defer release()
+	var busy atomic.Bool
+	responder := c.echo(func() {
+		busy.Store(true)
+		<-held.Done()
+	})
 	requester := c.requester(rmq.ExplicitSettle)
-	c.ask(requester, "before")()
+	awaitFirst := c.ask(requester, "before")
+	require.Eventually(t, busy.Load, patience, time.Millisecond)
+
 	responder.Pause()
-	awaitReply := c.ask(requester, "during")
+	awaitSecond := c.ask(requester, "during")
 	require.EqualValues(t, 1, c.info("requests").MessageCount())
 	require.NoError(t, responder.Unpause())
-	awaitReply()
+	require.Eventually(t, func() bool { return c.info("requests").MessageCount() == 0 }, patience, 10*time.Millisecond)
+	release()
+	awaitFirst()
+	awaitSecond()
 }

@@ -30,6 +30,13 @@ func TestQueueInfoDescribesEachType(t *testing.T) {
 	}
 }
 
+// The client panics on queue info whose arguments are empty.
+func TestQueueWithoutArgumentsHasInfo(t *testing.T) {
+	c := start(t)
+	info := c.declare(&rmq.DefaultQueueSpecification{Name: "plain"})
+	require.Equal(t, map[string]any{"x-queue-type": "classic"}, info.Arguments())
+}
+
 func TestQueueIsComparedPurgedAndDeleted(t *testing.T) {
 	c := start(t)
 	c.queues("orders")

@@ -10,7 +10,8 @@ use amqp10_router::{
 use self::request::{Operation, location};
 use super::address::queue_name;
 use super::topology::{
-    QueueType, Route, check_owner, declared_arguments, delete_exchange, find_queue, quoted, string_map,
+    QUEUE_TYPE, QueueType, Route, check_owner, declared_arguments, delete_exchange, find_queue, quoted,
+    string_map,
 };
 use super::{Failure, NODE_NAME};
 use crate::dialect::service::Reply;
@@ -117,14 +118,18 @@ fn message_count(count: u64) -> Value {
 
 /// The Go and .NET clients cast each value to exactly this type.
 fn queue_info(host: &Host, queue: &EntityInfo) -> Value {
+    let kind = QueueType::of(queue).name();
+    // Never empty: Go decodes an empty map as another type, and its client's cast then panics.
+    let mut arguments = declared_arguments(&queue.settings).unwrap_or_default();
+    arguments.insert(QUEUE_TYPE, kind);
     string_map([
         ("name", queue_name(&queue.path).into_owned().into()),
         ("vhost", host.name().into()),
-        ("type", QueueType::of(queue).name().into()),
+        ("type", kind.into()),
         ("durable", (queue.lifetime == Lifetime::Durable).into()),
         ("auto_delete", queue.settings.auto_delete.into()),
         ("exclusive", (queue.lifetime == Lifetime::Creator).into()),
-        ("arguments", string_map(declared_arguments(&queue.settings).unwrap_or_default())),
+        ("arguments", string_map(arguments)),
         ("leader", NODE_NAME.into()),
         ("replicas", Array::new(ElementType::String, vec![NODE_NAME.into()]).into()),
         ("message_count", Value::Ulong(queue.counts.ready())),

@@ -7,7 +7,7 @@ use self::QueueType::{Classic, Quorum, Stream};
 use super::{Failure, declared_arguments};
 use crate::dialect::filters::parse_age;
 
-pub(super) const QUEUE_TYPE: &str = "x-queue-type";
+pub(in crate::dialect::rabbitmq) const QUEUE_TYPE: &str = "x-queue-type";
 /// What the Python and the JS client call `x-delivery-limit`.
 const DELIVERY_LIMIT_ALIASES: [&str; 2] = ["x-deliver-limit", "x-max-delivery-limit"];
 

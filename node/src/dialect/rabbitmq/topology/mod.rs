@@ -15,7 +15,7 @@ mod tests;
 use amqp10_codec::{Fields, Value};
 use amqp10_router::{Address, Literal, QueueSettings, Refusal};
 
-pub(super) use self::arguments::QueueType;
+pub(super) use self::arguments::{QUEUE_TYPE, QueueType};
 pub(crate) use self::binding::BindingSpec;
 pub(super) use self::binding::Route;
 pub(super) use self::exchange::delete_exchange;
