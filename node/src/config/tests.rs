@@ -280,7 +280,7 @@ fn every_key_of_a_stream_reaches_its_setting() {
         compaction: seconds(2),
         dedupe_window: seconds(3),
         max_deliveries: Some(4),
-        retry_delay: seconds(1).map(|first| RetryDelay { first, max: first }),
+        retry_delay: seconds(1).map(|first| RetryDelay::doubling(first, first)),
         lock_timeout: seconds(5),
         dead_letter: false,
         forward_dead_letters_to: Some("failed".into()),

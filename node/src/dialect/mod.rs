@@ -51,12 +51,11 @@ fn millis(annotations: MapRef<'_>, name: &str) -> Result<Option<Timestamp>, Refu
 
 impl Dialect {
     /// That of a link, or of a relayed message, with this address, on a connection of this dialect.
-    pub(crate) fn at(self, address: Option<&str>) -> Self {
-        if self == Self::Standard && address.is_some_and(rabbitmq::has_own_form) {
-            Self::RabbitMq
-        } else {
-            self
-        }
+    pub(crate) fn at(self, address: Option<&str>, client: &Client) -> Self {
+        // A mistyped form is then refused, and does not become the name of a new queue.
+        let is_rabbitmq =
+            |it: &str| rabbitmq::has_own_form(it) || client.expects_rabbitmq && it.starts_with('/');
+        if self == Self::Standard && address.is_some_and(is_rabbitmq) { Self::RabbitMq } else { self }
     }
 
     /// Adds what the message asks for to its envelope. Either spelling of a delay works on any link.
@@ -72,7 +71,7 @@ impl Dialect {
                 None => jms::delivery_time(annotations, envelope.now)?.map(Delay::Hidden),
             },
         };
-        // Azure's Python SDK gets the absolute time wrong outside UTC.
-        Ok(Envelope { delay, heeds_absolute_expiry: self != Self::Azure, ..envelope })
+        // Azure's Python SDK gets the absolute time wrong outside UTC, and RabbitMQ ignores it.
+        Ok(Envelope { delay, heeds_absolute_expiry: self == Self::Standard, ..envelope })
     }
 }

@@ -90,7 +90,7 @@ impl Links {
             }
             Role::Receiver => attach.source.as_ref().and_then(|it| it.address.as_deref()),
         };
-        self.dialect.at(address)
+        self.dialect.at(address, &self.client)
     }
 
     fn answer(&self, attach: Attach) -> Attach {

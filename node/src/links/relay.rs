@@ -75,7 +75,7 @@ impl Relay {
             );
             return Err(malformed(missing, client.expects_rabbitmq));
         };
-        *dialect = dialect.at(Some(to));
+        *dialect = dialect.at(Some(to), client);
         let stated = DestinationType::of_message(message);
         let known = self
             .last

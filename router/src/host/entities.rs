@@ -27,7 +27,7 @@ pub(super) struct Entity {
     pub(super) dead_letters: Option<EntityId>,
     /// A topic's subscriptions, or a stream's groups.
     pub(super) subscriptions: Names,
-    /// When it last warned of a gap.
+    /// When it last logged a warning.
     last_warning: Timestamp,
     /// The messages that readers have missed since.
     unreported: u64,
@@ -56,11 +56,16 @@ impl Entity {
         Some(self.last_use.max(last_send) + limit.after)
     }
 
+    /// True at most once in each `period`.
+    pub(super) fn may_warn(&mut self, period: Duration, now: Timestamp) -> bool {
+        (now.since(self.last_warning) >= period).then(|| self.last_warning = now).is_some()
+    }
+
     /// A reader that stays behind misses something all the time, so this warns only now and then. Returns
     /// when it has more to say.
     pub(super) fn report_missed(&mut self, missed: u64, now: Timestamp) -> Option<Timestamp> {
         self.unreported += missed;
-        if self.unreported > 0 && now.since(self.last_warning) >= WARNING_PERIOD {
+        if self.unreported > 0 && self.may_warn(WARNING_PERIOD, now) {
             let (name, missed, in_all) =
                 (&*self.definition.name, std::mem::take(&mut self.unreported), self.queue.counts().missed);
             tracing::warn!(
@@ -69,7 +74,6 @@ impl Entity {
                 in_all,
                 "a reader fell behind retention, and goes on from the oldest message"
             );
-            self.last_warning = now;
         }
         (self.unreported > 0).then(|| self.last_warning + WARNING_PERIOD)
     }

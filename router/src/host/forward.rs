@@ -19,6 +19,7 @@ use crate::{
 const MOST_HOPS: u8 = 4;
 /// A dead letter has nowhere else to go, so it waits this long for its destination to take it.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
+const STUCK_WARNING_PERIOD: Duration = Duration::from_secs(60);
 const ONE_MOVE: Want = Want { credit: 1024, messages: 1024, bytes: 1 << 20, drain: true };
 
 fn undeliverable(why: &str) -> Verb {
@@ -113,6 +114,12 @@ impl Move {
                     queue.settle(&[message.lock()], &verb.into(), effects);
                 }
             });
+            if let Some(entity) = state.entities.get_mut(&id).filter(|entity| entity.queue.forwarding_pause.is_some())
+                && entity.may_warn(STUCK_WARNING_PERIOD, state.effects.now)
+            {
+                let waiting = entity.queue.counts().messages;
+                tracing::warn!(queue = self.source.name(), waiting, "messages cannot move on: their destination is missing or full");
+            }
             (moved, refusals.into_iter().next().map(|(_, refusal)| refusal))
         })
     }

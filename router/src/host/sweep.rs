@@ -29,6 +29,11 @@ impl<F: Fn(&Delivery) -> bool> Selection<F> {
 }
 
 impl Destination {
+    /// The number that its next message will get.
+    pub fn next_sequence(&self) -> u64 {
+        self.with_queue(|queue, _| queue.next_sequence()).unwrap_or(0)
+    }
+
     /// Removes messages unread, and returns how many once that is on disk.
     pub async fn purge(&self, selection: Selection<impl Fn(&Delivery) -> bool>) -> Result<u64, Refusal> {
         self.sweep(selection, |messages| {

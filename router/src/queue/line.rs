@@ -202,11 +202,7 @@ pub(super) struct Line {
 
 impl Line {
     pub(super) fn join(&mut self, waker: Waker, locking: Locking, rank: i32) -> ConsumerId {
-        if rank != 0 && !std::mem::replace(&mut self.has_ranks, true) {
-            self.readers
-                .values_mut()
-                .for_each(|it| it.credit = if it.waiting == Waiting::InLine { it.appetite } else { 0 });
-        }
+        self.has_ranks |= rank != 0;
         // Ends, since far fewer consumers fit in memory than there are ids.
         let id = loop {
             self.last_id = self.last_id.checked_add(1).unwrap_or(1);
@@ -273,6 +269,15 @@ impl Line {
         let waits = |reader: &Reader| reader.is_member && (reader.waiting != Waiting::No || reader.quota > 0);
         let others = self.readers.iter().filter(|(id, reader)| **id != but && waits(reader));
         others.map(|(id, reader)| (*id, reader.appetite.max(1))).collect()
+    }
+
+    /// How many more messages the consumers that take everything have asked for.
+    pub(super) fn open_credit(&self) -> u64 {
+        let takers = self
+            .readers
+            .values()
+            .filter(|it| it.unseen.is_empty() && !it.is_held_back && it.locking != Locking::Moving);
+        takers.map(|reader| reader.credit.min(super::take::MOST_HELD.into())).sum()
     }
 
     pub(super) fn quota(&self, id: ConsumerId) -> u64 {

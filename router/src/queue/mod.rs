@@ -160,7 +160,8 @@ impl Queue {
         // Delayed messages count, or they could pile up without limit.
         let counts = &self.ledger.counts;
         let (mut length, mut bytes) = (counts.messages - counts.locked, counts.bytes - counts.locked_bytes);
-        let refusal = |(index, size)| match self.settings.limit_passed(length + 1, bytes + u64::from(size)) {
+        let credit = self.line.open_credit();
+        let refusal = |(index, size)| match self.limit_passed(length + 1, bytes + u64::from(size), credit) {
             Some(limit) => Some((index, limit)),
             None => {
                 (length, bytes) = (length + 1, bytes + u64::from(size));
@@ -168,6 +169,13 @@ impl Queue {
             }
         };
         sizes.enumerate().filter_map(refusal).collect()
+    }
+
+    /// Messages that consumers have `credit` for wait only for the disk, and do not count towards a limit.
+    fn limit_passed(&self, length: u64, bytes: u64, credit: u64) -> Option<String> {
+        let waiting = length.saturating_sub(credit);
+        let their_bytes = (u128::from(bytes) * u128::from(waiting)).checked_div(length.into()).unwrap_or(0);
+        self.settings.limit_passed(waiting, their_bytes as u64)
     }
 
     /// Adds messages at the tail. Consumers see `volatile` ones at once, unless others wait before them.

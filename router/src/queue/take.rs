@@ -12,7 +12,7 @@ use crate::time::earliest;
 use crate::{Delivery, Log, Timestamp};
 
 /// The most unsettled messages that one consumer may hold.
-const MOST_HELD: u32 = 250_000;
+pub(super) const MOST_HELD: u32 = 250_000;
 /// The most that it may hold while locks, which cannot be evicted, have overrun the cache.
 const MOST_HELD_UNDER_PRESSURE: u32 = 256;
 /// The reach is never recorded further ahead of a consumer than this.
@@ -165,9 +165,7 @@ impl Queue {
         if is_in_group {
             self.note_credit(consumer, credit > 0, turn.want.credit > 0, effects.now);
         }
-        if self.line.has_ranks {
-            self.line.readers.entry(consumer).and_modify(|reader| reader.credit = turn.want.credit.into());
-        }
+        self.line.readers.entry(consumer).and_modify(|reader| reader.credit = turn.want.credit.into());
         self.allot(effects);
         supply
     }

@@ -149,12 +149,13 @@ impl Queue {
         if let Some(log) = self.settings.log {
             return self.trim(log, effects);
         }
-        if self.settings.overflow != Overflow::DropOldest {
+        if self.settings.overflow != Overflow::DropOldest || !self.settings.has_length_limit() {
             return true;
         }
+        let credit = self.line.open_credit();
         for _ in 0..STEPS_PER_HOLD {
             let (length, bytes) = (self.ledger.ready(), self.ledger.ready_bytes());
-            let Some(limit) = self.settings.limit_passed(length, bytes) else { return true };
+            let Some(limit) = self.limit_passed(length, bytes, credit) else { return true };
             let lanes = self.ledger.lanes.iter().filter(|lane| lane.ready > 0);
             let fronts = lanes.filter_map(|lane| Some((lane.places.run_from(0)?, lane.priority)));
             let Some((run, priority)) = fronts.min_by_key(|(run, _)| run.start) else { return true };

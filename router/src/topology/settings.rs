@@ -94,7 +94,7 @@ pub enum Overflow {
 pub struct QueueSettings {
     /// A message is dead-lettered when this many deliveries have failed.
     pub max_deliveries: Option<u32>,
-    /// The most messages that may wait; those that consumers hold do not count.
+    /// The most messages that may wait; those that consumers hold, or have asked for, do not count.
     pub max_length: Option<u64>,
     /// The most bytes that may wait.
     pub max_bytes: Option<u64>,

@@ -80,3 +80,15 @@ fn message_on_its_way_to_the_dead_letters_takes_no_room() {
         }
     }
 }
+
+#[test]
+fn burst_that_a_consumer_has_asked_for_does_not_count_towards_the_limit() {
+    for overflow in [Overflow::Reject, Overflow::DropOldest] {
+        let rig =
+            Rig::with_queue(QueueSettings { max_length: Some(2), overflow, ..QueueSettings::default() });
+        let mut consumer = rig.consumer(QUEUE);
+        assert!(consumer.take(crate::harness::want(20)).0.is_empty());
+        rig.fill(0..22);
+        assert_eq!(ids(&consumer.consume(22)), Vec::from_iter(0..22));
+    }
+}

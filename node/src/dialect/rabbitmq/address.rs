@@ -47,7 +47,7 @@ pub(crate) fn dynamic_address(path: &str) -> String {
     format!("/queues/{}", encode(&queue_name(path)))
 }
 
-/// An address that has none of RabbitMQ's forms is a queue's name, as in version 1.
+/// An address that does not start with a slash is a queue's name, as in version 1.
 pub(in crate::dialect) fn named(address: &str) -> Result<Named<'_>, AmqpError> {
     read(address).ok_or_else(|| {
         let address: String = address.chars().take(200).collect();
@@ -72,7 +72,7 @@ fn read<'a>(address: &'a str) -> Option<Named<'a>> {
     let old = |segment: &'a str| {
         if segment.contains("%2F") { segment.replace("%2F", "/").into() } else { Cow::from(segment) }
     };
-    let Some(path) = address.strip_prefix('/').filter(|_| has_own_form(address)) else {
+    let Some(path) = address.strip_prefix('/') else {
         return queue(address.into(), false);
     };
     match path.splitn(4, '/').collect::<Vec<_>>()[..] {

@@ -3,9 +3,7 @@
 mod request;
 
 use amqp10_codec::{Array, Body, ElementType, Message, Value};
-use amqp10_router::{
-    Delivery, Destination, EntityInfo, Host, Lifetime, Refusal, Selection, Standing, Timestamp,
-};
+use amqp10_router::{Delivery, Destination, EntityInfo, Host, Lifetime, Refusal, Selection, Standing};
 
 use self::request::{Operation, location};
 use super::address::queue_name;
@@ -23,8 +21,8 @@ const NO_CONTENT: Progress = Progress::Done(204, Value::Null);
 enum Progress {
     /// With this status and body.
     Done(u16, Value),
-    /// The messages that the queue had at that time have yet to be removed.
-    Purging(Destination, Timestamp),
+    /// The messages that the queue had before this sequence number have yet to be removed.
+    Purging(Destination, u64),
 }
 
 pub(in crate::dialect) fn manage(request: Message, mut context: Context<'_>) -> Replying {
@@ -42,7 +40,7 @@ pub(in crate::dialect) fn manage(request: Message, mut context: Context<'_>) -> 
     Box::pin(async move {
         let answer = match progress {
             Ok(Progress::Done(status, body)) => Ok((status, body)),
-            Ok(Progress::Purging(queue, asked)) => purge(queue, asked).await,
+            Ok(Progress::Purging(queue, until)) => purge(queue, until).await,
             Err(failure) => Err(failure),
         };
         let (status, body) = answer.unwrap_or_else(|failure| (failure.status, failure.reason.into()));
@@ -77,7 +75,9 @@ fn perform(operation: Operation, context: &mut Context<'_>) -> Result<Progress, 
         }
         Operation::PurgeQueue(name) => {
             check_owner(&describe(host, &name)?, connection)?;
-            Ok(Progress::Purging(find_queue(&name, |address| host.resolve(address, None))?, Timestamp::now()))
+            let queue = find_queue(&name, |address| host.resolve(address, None))?;
+            let until = queue.next_sequence();
+            Ok(Progress::Purging(queue, until))
         }
         Operation::DeclareExchange(exchange) => exchange.declare(host).map(|()| NO_CONTENT),
         Operation::DeleteExchange(name) => delete_exchange(host, &name).map(|()| NO_CONTENT),
@@ -100,10 +100,9 @@ fn perform(operation: Operation, context: &mut Context<'_>) -> Result<Progress, 
 }
 
 /// It starts only when the replies before it have gone, so it has to spare what was sent in the meantime.
-async fn purge(queue: Destination, asked: Timestamp) -> Result<(u16, Value), Failure> {
-    let is_meant =
-        move |message: &Delivery| message.standing() == Standing::Active && message.enqueued() <= asked;
-    Ok((200, message_count(queue.purge(Selection::of(is_meant)).await?)))
+async fn purge(queue: Destination, until: u64) -> Result<(u16, Value), Failure> {
+    let is_meant = |message: &Delivery| matches!(message.standing(), Standing::Active | Standing::Retrying);
+    Ok((200, message_count(queue.purge(Selection { until, ..Selection::of(is_meant) }).await?)))
 }
 
 fn describe(host: &Host, name: &str) -> Result<EntityInfo, Failure> {
