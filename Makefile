@@ -33,6 +33,7 @@ test: $(TESTS)
 
 # The suites run the binary that AMQP10_BIN names, or else a dev-profile build.
 TEST_ENV := AMQP10_BIN="$(abspath $(or $(AMQP10_BIN),$(TARGET)/debug/amqp10))"
+TEST_ENV += RABBITMQ_PREFIX="$(CACHE)/rabbitmq"
 
 test-binary: $(if $(AMQP10_BIN),,setup-rocksdb)
 	$(if $(AMQP10_BIN),,cargo build --locked -p amqp10-node)
@@ -45,6 +46,9 @@ test-python: test-binary setup-python
 
 $(PYTHON_SUITES:%=test-%): test-%: test-binary setup-python
 	cd interop && $(TEST_ENV) "$(VENV)/pytest" -n 4 $* $(ARGS)
+
+# One check compares the node with a real RabbitMQ.
+test-python test-rabbitmq: setup-rabbitmq
 
 # These mostly wait for locks and timers, so they get a run of their own, with more workers than cores.
 test-azure: test-binary setup-python

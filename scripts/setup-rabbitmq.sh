@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Provides the RabbitMQ that the benchmark compares the node with.
+# Provides the RabbitMQ that the tests and the benchmark compare the node with.
 source "$(dirname "$0")/common.sh"
 
 [[ -x $cache/rabbitmq/bin/rabbitmq-server ]] && exit

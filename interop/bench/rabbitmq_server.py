@@ -7,19 +7,34 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import HOST, free_port
 
 
+@dataclass
+class Server:
+    port: int
+    pid: int
+    env: dict[str, str]
+
+    def control(self, *arguments: str | Path) -> None:
+        """Runs rabbitmqctl, which listens for Erlang's distribution too."""
+        loopback = "-kernel inet_dist_use_interface {127,0,0,1}"
+        env = self.env | {"RABBITMQ_CTL_ERL_ARGS": loopback}
+        subprocess.run(["rabbitmqctl", *arguments], env=env, check=True)
+
+
 @contextlib.contextmanager
-def rabbitmq(folder: Path) -> Iterator[tuple[int, int]]:
-    """Yields the port and process id of a RabbitMQ with its default settings."""
+def rabbitmq(folder: Path, settings: str = "") -> Iterator[Server]:
+    """A RabbitMQ with its defaults, but for `settings`: lines of rabbitmq.conf."""
     folder.mkdir()
     port, prefix = free_port(), os.environ["RABBITMQ_PREFIX"]
     (folder / "plugins").write_text("[].")
     (folder / "rabbitmq.conf").write_text(
         f"listeners.tcp.1 = {HOST}:{port}\ndistribution.listener.interface = {HOST}\n"
+        + settings
     )
     env = os.environ | {
         "PATH": f"{prefix}/bin:{os.environ['PATH']}",
@@ -47,7 +62,7 @@ def rabbitmq(folder: Path) -> Iterator[tuple[int, int]]:
                 if probe.connect_ex((HOST, port)) == 0:
                     break
             time.sleep(0.1)
-        yield port, int((folder / "pid").read_text())
+        yield Server(port, int((folder / "pid").read_text()), env)
     finally:
         for child in children:
             os.killpg(child.pid, signal.SIGKILL)

@@ -39,6 +39,10 @@ pub(super) struct Args {
     /// address creates nothing
     #[arg(long, env = "AMQP10_AZURE_CONFIG", value_name = "FILE")]
     azure_config: Option<PathBuf>,
+    /// Virtual hosts, queues, exchanges, bindings and policies to add, as `rabbitmqctl
+    /// export_definitions` writes them. It may be repeated
+    #[arg(long, env = "AMQP10_RABBITMQ_DEFINITIONS", value_name = "FILE")]
+    rabbitmq_definitions: Vec<PathBuf>,
     /// Tell every client that the node is this product. RabbitMQ's Python client refuses any other
     #[arg(long, env = "AMQP10_IDENTIFY_AS", value_name = "PRODUCT", value_parser = ["rabbitmq"], ignore_case = true)]
     identify_as: Option<String>,
@@ -59,9 +63,21 @@ fn parse_http(text: &str) -> Result<Http, String> {
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let Args { data_dir, listen, http: Http(http), config, azure_config, identify_as, allow_anonymous } =
-        args;
-    let mut config = Config::load(Files { toml: config.as_deref(), azure: azure_config.as_deref() })?;
+    let Args {
+        data_dir,
+        listen,
+        http: Http(http),
+        config,
+        azure_config,
+        rabbitmq_definitions,
+        identify_as,
+        allow_anonymous,
+    } = args;
+    let mut config = Config::load(Files {
+        toml: config.as_deref(),
+        azure: azure_config.as_deref(),
+        rabbitmq: &rabbitmq_definitions,
+    })?;
     config.policy.identifies_as_rabbitmq = identify_as.is_some();
     config.listeners.extend(listen);
     if config.listeners.is_empty() {

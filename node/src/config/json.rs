@@ -82,7 +82,22 @@ impl<'a> Object<'a> {
     pub(super) fn object(&mut self, key: &'static str) -> Result<Self, Mistake> {
         let (subject, warnings) = (self.subject.clone(), self.warnings);
         let object = self.get(key, |value| Self::new(value, subject.clone(), warnings))?;
-        Ok(object.unwrap_or(Self { entries: &[], offset: self.offset, subject, known: Vec::new(), warnings }))
+        Ok(object.unwrap_or_else(|| self.empty()))
+    }
+
+    /// As [`Self::object`], but it also takes `[]`, which is how Erlang writes an empty map.
+    pub(super) fn map(&mut self, key: &'static str) -> Result<Self, Mistake> {
+        let is_empty_list =
+            |entry: &ObjectProp| entry.value.as_array().is_some_and(|it| it.elements.is_empty());
+        if !self.entries_of(key).all(is_empty_list) {
+            return self.object(key);
+        }
+        self.ignore(key);
+        Ok(self.empty())
+    }
+
+    fn empty(&self) -> Self {
+        Self { entries: &[], subject: self.subject.clone(), known: Vec::new(), ..*self }
     }
 
     /// Each object in the list under `key`.
@@ -113,6 +128,15 @@ impl<'a> Object<'a> {
         self.known.push(key);
     }
 
+    pub(super) fn is_empty_string(&self, key: &str) -> bool {
+        self.entries_of(key).any(|entry| text(&entry.value) == Ok(""))
+    }
+
+    /// Whether it has any of the keys that were asked for so far.
+    pub(super) fn has_known_key(&self) -> bool {
+        self.known.iter().any(|key| self.entries_of(key).next().is_some())
+    }
+
     /// Call it after reading every key, and before [`Self::lacks`]: a missing key is often a mistyped one.
     pub(super) fn warn_of_other_keys(&self) {
         let mut warnings = self.warnings.borrow_mut();
@@ -136,6 +160,11 @@ impl<'a> Object<'a> {
 
     pub(super) fn mistake(&self, key: &str, complaint: &str) -> Mistake {
         self.mistake_at(self.offset_of(key), &format!("`{key}`: {complaint}"))
+    }
+
+    /// A complaint about the whole object.
+    pub(super) fn refuse(&self, complaint: &str) -> Mistake {
+        self.mistake_at(self.offset, complaint)
     }
 
     fn mistake_at(&self, offset: usize, complaint: &str) -> Mistake {

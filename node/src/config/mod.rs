@@ -8,6 +8,7 @@ mod error;
 mod host_port;
 mod json;
 mod queue;
+mod rabbitmq;
 mod stream;
 mod table;
 #[cfg(test)]
@@ -16,14 +17,16 @@ mod text;
 mod topic;
 mod value;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use amqp10_router::Options;
 use toml::de::DeTable;
 
 pub(crate) use self::entity::Entity;
-use self::error::{ConfigError, Mistake};
+pub(crate) use self::error::ConfigError;
+use self::error::Mistake;
 pub(crate) use self::host_port::HostPort;
+pub(crate) use self::rabbitmq::{Definitions, VirtualHost};
 use self::table::Table;
 use crate::shared::Policy;
 
@@ -37,6 +40,7 @@ pub(crate) struct Config {
     pub(crate) listeners: Vec<HostPort>,
     /// Each topic comes before its subscriptions.
     pub(crate) entities: Vec<Entity>,
+    pub(crate) rabbitmq: Definitions,
 }
 
 /// The files that configure a node.
@@ -44,6 +48,7 @@ pub(crate) struct Config {
 pub(crate) struct Files<'a> {
     pub(crate) toml: Option<&'a Path>,
     pub(crate) azure: Option<&'a Path>,
+    pub(crate) rabbitmq: &'a [PathBuf],
 }
 
 impl Config {
@@ -65,6 +70,11 @@ impl Config {
             toml.locate(entity::check_feeds(&config.entities, &imported))?;
         }
         config.entities.append(&mut imported);
+        for path in files.rabbitmq {
+            let file = Source::read(path)?;
+            file.read_json(|document| rabbitmq::read(document, path, &file.text, &mut config.rabbitmq))?;
+        }
+        config.rabbitmq.check_distinct(&config.entities)?;
         Ok(config)
     }
 
@@ -89,6 +99,7 @@ impl Config {
                 .into_iter()
                 .flatten()
                 .collect(),
+            rabbitmq: Definitions::default(),
         })
     }
 }
@@ -109,7 +120,10 @@ impl<'a> Source<'a> {
     }
 
     /// Warnings are logged even if `read` fails, since a mistyped key may be why it did.
-    fn read_json<T>(&self, read: fn(&json::Document<'_>) -> Result<T, Mistake>) -> Result<T, ConfigError> {
+    fn read_json<T>(
+        &self,
+        read: impl FnOnce(&json::Document<'_>) -> Result<T, Mistake>,
+    ) -> Result<T, ConfigError> {
         let document = self.locate(json::Document::parse(&self.text))?;
         let result = read(&document);
         for warning in document.into_warnings() {

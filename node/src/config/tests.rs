@@ -8,7 +8,7 @@ fn load(bytes: impl AsRef<[u8]>) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("node.toml");
     std::fs::write(&path, bytes).unwrap();
-    Config::load(Files { toml: Some(&path), azure: None }).map_err(|error| error.to_string())
+    Config::load(Files { toml: Some(&path), ..Files::default() }).map_err(|error| error.to_string())
 }
 
 fn paths_and_settings(config: &Config) -> Vec<(String, QueueSettings)> {

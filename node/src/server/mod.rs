@@ -1,6 +1,7 @@
 //! A node from start to stop: its ports, its router, and the order in which they open and close.
 
 mod declare;
+mod import;
 mod port;
 
 use std::future::poll_fn;
@@ -17,7 +18,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 
 use self::port::Port;
 use crate::admin::{self, Readiness};
-use crate::config::{Config, Entity, HostPort};
+use crate::config::{Config, ConfigError, Definitions, Entity, HostPort};
 use crate::shared::{DEFAULT_HOST, Shared};
 use crate::transport::accept_connections;
 
@@ -42,6 +43,8 @@ pub(crate) enum StartError {
     Listen { protocol: &'static str, address: SocketAddr, cause: io::Error },
     #[error("cannot declare an entity: {0}")]
     Declare(#[from] Refusal),
+    #[error(transparent)]
+    Import(#[from] ConfigError),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -71,7 +74,7 @@ impl Node {
         }
 
         let router = recover(data_dir, config.router).await?;
-        declare(&router, &config.entities).await?;
+        declare(&router, &config.entities, &config.rabbitmq).await?;
         let shared = Shared::new(router, config.policy);
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
@@ -115,11 +118,17 @@ async fn recover(data_dir: PathBuf, options: Options) -> Result<Router, StoreErr
 }
 
 /// Returns once the entities are on disk.
-async fn declare(router: &Router, entities: &[Entity]) -> Result<(), StartError> {
-    let host = router.host(DEFAULT_HOST);
-    declare::apply(&host, entities)?;
+async fn declare(router: &Router, entities: &[Entity], definitions: &Definitions) -> Result<(), StartError> {
+    import::check(router, definitions, entities)?;
+    declare::apply(&router.host(DEFAULT_HOST), entities)?;
+    import::apply(router, definitions)?;
+    let synced = async {
+        for (_, host) in router.hosts() {
+            host.synced(host.flush()).await;
+        }
+    };
     tokio::select! {
-        () = host.synced(host.flush()) => Ok(()),
+        () = synced => Ok(()),
         error = failure(router) => Err(error.into()),
     }
 }

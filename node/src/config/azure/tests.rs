@@ -11,7 +11,8 @@ fn load_both(json: impl AsRef<[u8]>, toml: &str) -> Result<Config, String> {
     let (json_path, toml_path) = (folder.path().join("Config.json"), folder.path().join("node.toml"));
     std::fs::write(&json_path, json).unwrap();
     std::fs::write(&toml_path, toml).unwrap();
-    Config::load(Files { toml: Some(&toml_path), azure: Some(&json_path) }).map_err(|error| error.to_string())
+    Config::load(Files { toml: Some(&toml_path), azure: Some(&json_path), rabbitmq: &[] })
+        .map_err(|error| error.to_string())
 }
 
 fn load(json: impl AsRef<[u8]>) -> Vec<Entity> {

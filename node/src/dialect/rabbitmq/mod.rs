@@ -24,6 +24,10 @@ pub(crate) use self::topology::{
 /// The name that the node goes by, as the leader of every queue too.
 const NODE_NAME: &str = "rabbit@amqp10";
 
+pub(crate) fn is_built_in_exchange(name: &str) -> bool {
+    exchange::BUILT_IN.iter().any(|(built_in, _)| *built_in == name)
+}
+
 /// Those of a classic queue with no arguments.
 pub(crate) fn default_settings() -> QueueSettings {
     QueueSettings {
