@@ -174,7 +174,7 @@ class Client:
         """The queue's type, and the number, exchange and key of each message in it."""
         receiver = self.connection.create_receiver(f"/queues/{queue}", credit=0)
         receiver.link.drain(100)
-        self.connection.wait(lambda: not receiver.link.draining())
+        self.connection.wait(lambda: receiver.link.credit == 0)
         found = []
         while receiver.fetcher.has_message:
             message = receiver.fetcher.pop()
@@ -209,6 +209,7 @@ def test_the_same_publishes_reach_the_same_queues(start_node, tmp_path):
         peer.control("export_definitions", export)
         expected = observe(peer.port)
     assert all(expected[vhost, it][1] for vhost in VHOSTS for it in queues(vhost))
+    assert len(expected["/", "overflow"][1]) == DEAD_LETTERS
 
     # The export has the bindings of the internal exchange, but not the exchange.
     with pytest.raises(RuntimeError, match='no exchange "inner".*leaves internal'):
