@@ -11,7 +11,7 @@ PYTHON_SUITES := core wire rabbitmq
 TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 
-.PHONY: build run test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-binaries test-binary
+.PHONY: build run test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-binaries test-binary
 .PHONY: $(SETUPS) $(TESTS) $(LINTS) $(PYTHON_SUITES:%=test-%)
 # Cargo and pytest are parallel already, and package managers refuse to run twice at once.
 .NOTPARALLEL:
@@ -114,3 +114,6 @@ bench-sessions: bench-binaries setup-python
 
 bench-streams: bench-binaries setup-python
 	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.streams $(ARGS)
+
+bench-routing: bench-binaries setup-python
+	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.routing $(ARGS)

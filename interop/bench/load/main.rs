@@ -4,6 +4,7 @@
 //! damaged, or comes before its time. `--address` and `--pid`, the broker's, are required.
 //! `--only send` and `--only receive` run one side, and `--only sessions` accepts sessions instead.
 //! `--only seeks` seeks in a stream, by time if it has `--from` and `--to`. `--start first` replays one.
+//! `--source` is where to receive, if not from `--address`.
 //! The other flags are the fields of `Plan`.
 
 mod delay;
@@ -232,7 +233,8 @@ fn main() {
     let total = plan.count * plan.producers;
     let gate = &Barrier::new((senders + receivers + 1) as usize);
     let run = |index: u32, receiver: bool| {
-        let address = plan.address.replace("{}", &index.to_string());
+        let source = flags.get("--source").copied().filter(|_| receiver);
+        let address = source.unwrap_or(&plan.address).replace("{}", &index.to_string());
         let name = format!("load-{}-{receiver}-{index}", std::process::id());
         let mut link = Link::connect(plan.port, &name);
         match flags.get("--start").filter(|_| receiver) {
