@@ -37,9 +37,9 @@ PATTERNS = (
 Body = dict[str, object]
 
 
-def by_headers(tenant: str) -> Body:
-    """The load generator's messages have the tenant `eu`, and this kind."""
-    return {"arguments": {"x-match": "all", "kind": "created", "tenant": tenant}}
+def by_headers(**wanted: str) -> Body:
+    """The load generator's messages have the kind `created` and the tenant `eu`."""
+    return {"arguments": {"x-match": "all", **wanted}}
 
 
 def by_pattern(index: int) -> Body:
@@ -50,8 +50,14 @@ def by_pattern(index: int) -> Body:
 EXCHANGES: dict[str, tuple[Body, Callable[[int], Body]]] = {
     "topic": ({"binding_key": "orders.*.created"}, by_pattern),
     "direct": ({"binding_key": KEY}, lambda index: {"binding_key": f"{KEY}{index}"}),
-    "headers": (by_headers("eu"), lambda index: by_headers(f"t{index}")),
+    "headers": (by_headers(tenant="eu"), lambda index: by_headers(tenant=f"t{index}")),
+    # Every binding's first header matches, and only the second tells them apart.
+    "headers-shared": (
+        by_headers(kind="created", tenant="eu"),
+        lambda index: by_headers(kind="created", tenant=f"t{index}"),
+    ),
 }
+DEFAULT_TYPES = ["topic", "direct", "headers"]
 
 
 def requests(kind: str, bindings: int) -> Iterator[Message]:
@@ -65,7 +71,7 @@ def requests(kind: str, bindings: int) -> Iterator[Message]:
     def put(path: str, **body: object) -> Message:
         return Message(subject="PUT", address=path, body={"durable": True, **body})
 
-    yield put(f"/exchanges/{kind}", type=kind)
+    yield put(f"/exchanges/{kind}", type=kind.partition("-")[0])
     yield put(f"/queues/{WANTED}")
     yield bind(WANTED, matching)
     for index in range(bindings - 1):
@@ -104,7 +110,7 @@ def measure(kind: str, count: int, rounds: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
-        "types", nargs="*", default=list(EXCHANGES), help=", ".join(EXCHANGES)
+        "types", nargs="*", default=DEFAULT_TYPES, help=", ".join(EXCHANGES)
     )
     parser.add_argument("--count", type=int, default=300_000, help="messages a round")
     parser.add_argument("--rounds", type=int, default=5)
