@@ -141,8 +141,8 @@ impl Filter {
     }
 
     /// If it can match only messages that have one of some [`terms`], those.
-    pub(crate) fn terms(&self) -> Option<Vec<u64>> {
-        terms::of_condition(&self.0.condition)
+    pub(crate) fn terms(&self, crowd: terms::Crowd<'_>) -> Option<Vec<u64>> {
+        terms::of_condition(&self.0.condition, crowd)
     }
 
     /// Whether the condition is true of the message, or why it cannot be told. Unknown is false.

@@ -42,6 +42,9 @@ impl<'a> Trait<'a> {
     }
 }
 
+/// How many bindings have a term already. Where a filter has a choice, it takes the rarest.
+pub(super) type Crowd<'a> = &'a dyn Fn(u64) -> usize;
+
 struct Needs {
     terms: Vec<u64>,
     /// Some term asks only for a name, which many messages are likely to have.
@@ -70,7 +73,7 @@ impl Needs {
         }
     }
 
-    fn of(condition: &Expression) -> Option<Self> {
+    fn of(condition: &Expression, crowd: Crowd<'_>) -> Option<Self> {
         use Expression::{And, Compare, Constant, Holds, In, Or};
 
         match condition {
@@ -85,10 +88,15 @@ impl Needs {
             In(field, strings) => {
                 Some(Self::one_of(property(field)?, strings.iter().map(|it| Trait::Bytes(it.as_bytes()))))
             }
-            And(parts) => parts.iter().filter_map(Self::of).min_by_key(|needs| needs.is_broad),
+            And(parts) => {
+                let choices = parts.iter().filter_map(|part| Self::of(part, crowd));
+                choices.min_by_key(|needs| {
+                    (needs.terms.iter().map(|term| crowd(*term)).sum::<usize>(), needs.is_broad)
+                })
+            }
             Or(parts) => {
                 parts.iter().try_fold(Self { terms: Vec::new(), is_broad: false }, |mut all, part| {
-                    let needs = Self::of(part)?;
+                    let needs = Self::of(part, crowd)?;
                     all.terms.extend(needs.terms);
                     all.is_broad |= needs.is_broad;
                     Some(all)
@@ -109,8 +117,8 @@ fn distinct(mut terms: Vec<u64>) -> Vec<u64> {
     terms
 }
 
-pub(super) fn of_condition(condition: &Expression) -> Option<Vec<u64>> {
-    Needs::of(condition).map(|needs| distinct(needs.terms))
+pub(super) fn of_condition(condition: &Expression, crowd: Crowd<'_>) -> Option<Vec<u64>> {
+    Needs::of(condition, crowd).map(|needs| distinct(needs.terms))
 }
 
 /// Each once, so that a message cannot multiply its candidates by repeating a property.

@@ -8,7 +8,7 @@ use super::patterns::Patterns;
 use crate::filter::Subject;
 use crate::host::Identity;
 use crate::topology::{Binding, BindingId};
-use crate::{Filter, Key, Rule};
+use crate::{Key, Rule};
 
 #[derive(Debug)]
 pub(super) struct Entry {
@@ -25,6 +25,7 @@ pub(super) struct Table {
     by_pattern: Patterns<Arc<Entry>>,
     /// Those whose filter passes only messages that have one of some terms.
     by_term: HashMap<u64, Vec<Arc<Entry>>>,
+    terms_of: HashMap<BindingId, Vec<u64>>,
 }
 
 /// The bindings whose rules have yet to be applied to a message.
@@ -55,7 +56,15 @@ impl Table {
     pub(super) fn insert(&mut self, id: BindingId, binding: &Arc<Binding>, destination: &Arc<Identity>) {
         let entry =
             Arc::new(Entry { id, binding: Arc::clone(binding), destination: Arc::clone(destination) });
-        match (&binding.rule.key, binding.rule.filter.as_ref().and_then(Filter::terms)) {
+        let crowd = |term| self.by_term.get(&term).map_or(0, Vec::len);
+        let terms = binding
+            .rule
+            .filter
+            .as_ref()
+            .filter(|_| binding.rule.key.is_none())
+            .and_then(|filter| filter.terms(&crowd));
+        self.terms_of.extend(terms.clone().map(|terms| (id, terms)));
+        match (&binding.rule.key, terms) {
             (Some(Key::Exact(key)), _) => self.by_key.entry(key.clone()).or_default().push(entry),
             (Some(Key::Pattern(pattern)), _) => self.by_pattern.insert(pattern, entry),
             (None, Some(terms)) => terms
@@ -66,7 +75,7 @@ impl Table {
     }
 
     pub(super) fn remove(&mut self, id: BindingId, rule: &Rule) {
-        match (&rule.key, rule.filter.as_ref().and_then(Filter::terms)) {
+        match (&rule.key, self.terms_of.remove(&id)) {
             (Some(Key::Exact(key)), _) => remove_from(&mut self.by_key, key, id),
             (Some(Key::Pattern(pattern)), _) => self.by_pattern.remove_if(pattern, |entry| entry.id == id),
             (None, Some(terms)) => terms.iter().for_each(|term| remove_from(&mut self.by_term, term, id)),

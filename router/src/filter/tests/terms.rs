@@ -7,7 +7,7 @@ use super::{Facts, Filter, FilterSpec, Subject, entries, matches, with_propertie
 use crate::Edited;
 
 fn is_candidate(filter: &Filter, message: &Message) -> Option<bool> {
-    let (terms, bytes, mut is_found) = (filter.terms()?, message.to_vec(), false);
+    let (terms, bytes, mut is_found) = (filter.terms(&|_| 0)?, message.to_vec(), false);
     Subject::new(Edited::new(MessageView::parse(&bytes).unwrap(), Default::default()), Facts::default())
         .for_each_term(|term| is_found |= terms.contains(&term));
     Some(is_found)
