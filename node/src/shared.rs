@@ -7,8 +7,10 @@ use amqp10_codec::AmqpError;
 use amqp10_router::{Budget, Router};
 use tokio::sync::watch;
 
+use crate::auth::Access;
 use crate::links::Registry;
 use crate::{auth, dialect, protocol};
+use parking_lot::RwLock;
 
 /// The virtual host of every client that does not name one.
 pub(crate) const DEFAULT_HOST: &str = "/";
@@ -39,13 +41,14 @@ pub(crate) struct Shared {
     pub(crate) registry: Registry,
     /// Bytes that wait for a socket to take them.
     pub(crate) output: Arc<Budget>,
+    access: RwLock<Arc<Access>>,
     is_closing: watch::Sender<bool>,
 }
 
 impl Shared {
-    pub(crate) fn new(router: Router, policy: Policy) -> Arc<Self> {
+    pub(crate) fn new(router: Router, policy: Policy, access: Access) -> Arc<Self> {
         let protocol = protocol::Settings {
-            sasl_mechanisms: auth::MECHANISMS.to_vec(),
+            sasl_mechanisms: auth::login::MECHANISMS.to_vec(),
             sasl_optional: true,
             steals: dialect::may_steal,
             ..protocol::Settings::default()
@@ -54,10 +57,21 @@ impl Shared {
             output: Budget::new(router.options().memory_limit / 16),
             router,
             policy,
+            access: RwLock::new(Arc::new(access)),
             protocol: Arc::new(protocol),
             registry: Registry::default(),
             is_closing: watch::Sender::new(false),
         })
+    }
+
+    pub(crate) fn access(&self) -> Arc<Access> {
+        Arc::clone(&self.access.read())
+    }
+
+    /// Every connection then checks its login and its links again.
+    pub(crate) fn set_access(&self, access: Access) {
+        *self.access.write() = Arc::new(access);
+        self.registry.announce_new_access();
     }
 
     /// The most for a message that has to stay whole in memory: a batch, or a request.

@@ -11,6 +11,9 @@ pub enum Refusal {
     /// The entity existed, and has been deleted since.
     #[error("'{0}' has been deleted")]
     Deleted(String),
+    /// Whoever asks has no right to it.
+    #[error("{0}")]
+    Denied(String),
     /// Something of that name exists already.
     #[error("'{0}' exists already")]
     Exists(String),

@@ -37,6 +37,7 @@ const MIN_MEMORY_LIMIT: u64 = 64 << 20;
 pub(crate) struct Config {
     pub(crate) policy: Policy,
     pub(crate) router: Options,
+    pub(crate) access: crate::auth::Access,
     pub(crate) listeners: Vec<HostPort>,
     /// Each topic comes before its subscriptions.
     pub(crate) entities: Vec<Entity>,
@@ -93,6 +94,7 @@ impl Config {
         table.refuse_other_keys()?;
         Ok(Self {
             policy,
+            access: Default::default(),
             router,
             listeners: listeners.into_iter().map(read_listener).collect::<Result<_, _>>()?,
             entities: [queue::read_all(queues)?, topic::read_all(topics)?, stream::read_all(streams)?]

@@ -15,6 +15,7 @@ impl Dialect {
         let condition = match &refusal {
             Refusal::NotFound(_) | Refusal::NoMessage { .. } => Condition::NotFound,
             Refusal::Deleted(_) => Condition::ResourceDeleted,
+            Refusal::Denied(_) => Condition::UnauthorizedAccess,
             Refusal::BadName { .. } => Condition::InvalidField,
             Refusal::NotAllowed(_) | Refusal::Disabled(_) => Condition::NotAllowed,
             Refusal::InUse(_) | Refusal::GroupHeld(_) => Condition::ResourceLocked,

@@ -6,6 +6,7 @@ use amqp10_codec::{AmqpError, Attach, AttachTarget, Message, Role};
 use amqp10_router::{Attachment, Consumer, Destination, Host, Publisher, Ticket, Transaction};
 
 use super::{azure, rabbitmq};
+use crate::auth::{Guard, Right};
 use crate::shared::Policy;
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -22,6 +23,7 @@ pub(crate) enum Service {
 pub(crate) struct Context<'a> {
     pub(crate) host: &'a Host,
     pub(crate) policy: &'a Policy,
+    pub(crate) guard: &'a mut Guard,
     pub(crate) publisher: &'a Publisher,
     /// The one that the request was sent in.
     pub(crate) transaction: Option<&'a mut Transaction>,
@@ -56,10 +58,15 @@ impl Service {
     }
 
     /// Refuses a link to the service of an entity that does not exist.
-    pub(crate) fn check(&self, host: &Host, policy: &Policy) -> Result<(), AmqpError> {
+    pub(crate) fn check(&self, guard: &Guard, host: &Host, policy: &Policy) -> Result<(), AmqpError> {
         match self {
-            Self::Tokens | Self::RabbitMq => Ok(()),
-            Self::AzureEntity(path) => azure::find_entity(path, host, policy).map(drop::<Destination>),
+            Self::Tokens => Ok(()),
+            Self::RabbitMq => {
+                guard.check_welcome().map_err(|refusal| super::Dialect::RabbitMq.refusal(refusal))
+            }
+            Self::AzureEntity(path) => {
+                azure::find_entity(path, &Right::ALL, guard, host, policy).map(drop::<Destination>)
+            }
         }
     }
 
@@ -73,7 +80,7 @@ impl Service {
     /// Does what it can at once, so that requests take effect in the order of their arrival.
     pub(crate) fn start(&self, request: Message, context: Context<'_>) -> Replying {
         match self {
-            Self::Tokens => Box::pin(std::future::ready(azure::answer_token(&request))),
+            Self::Tokens => Box::pin(std::future::ready(azure::answer_token(&request, context.guard))),
             Self::RabbitMq => rabbitmq::manage(request, context),
             Self::AzureEntity(path) => azure::manage(path, request, context),
         }

@@ -19,6 +19,7 @@ use super::relay::{Aim, Relay};
 use super::requests::Answering;
 use super::table::{Job, Link};
 use super::{Links, coordinator};
+use crate::auth::Right;
 use crate::dialect::azure::{self, SessionRequest};
 use crate::dialect::{self, Dialect, Node, RoutingKey, Selection, Service, jms, rabbitmq};
 use crate::protocol::{LinkId, error};
@@ -47,7 +48,7 @@ impl Links {
             }
         };
         let name = (may_steal && self.client.has_chosen(&attach.name)).then(|| {
-            let container = Arc::clone(&self.client.container);
+            let container = self.guard.scoped(&self.client.container);
             Arc::new(LinkName { container, role: attach.role, name: attach.name.as_str().into() })
         });
         let has_stolen = name.as_ref().is_some_and(|name| self.shared.registry.claim(name, self.id, id));
@@ -125,7 +126,7 @@ impl Links {
     }
 
     fn attach_service(&mut self, service: Service, attach: &Attach) -> Result<Job, AmqpError> {
-        service.check(&self.wire.host, &self.shared.policy)?;
+        service.check(&self.guard, &self.wire.host, &self.shared.policy)?;
         Ok(match attach.role {
             Role::Sender => Job::Producing(Producing::new(Route::Service(service), self.dialect)),
             Role::Receiver => Job::Answering(Box::new(Answering::new(service, attach))),
@@ -141,6 +142,7 @@ impl Links {
         if dialect != Dialect::Azure {
             attach.rcv_settle_mode = ReceiverSettleMode::First;
         }
+        self.guard.check_welcome().map_err(self.refusal())?;
         let target = match attach.target.get_or_insert_with(|| AttachTarget::Target(Default::default())) {
             AttachTarget::Target(target) => target,
             AttachTarget::Coordinator(asked) => {
@@ -156,6 +158,7 @@ impl Links {
             Some(Node::BySubject) => return Ok(Producing::new(Route::Relay(Relay::by_subject()), dialect)),
             Some(node) => node,
         };
+        self.check_node(&node, Right::Send)?;
         let (key, attachment) = (node.key(), self.attach_node(node, waker)?);
         attachment.destination().check_publishable().map_err(self.refusal())?;
         if target.dynamic {
@@ -175,6 +178,7 @@ impl Links {
             Some(_) => self.attach_source(attach, dialect, waker)?,
             None => {
                 let name = jms::durable_name(attach, &self.client.container);
+                self.check_claimed(&name)?;
                 let (attachment, topic, claim) =
                     self.wire.host.resume_subscription(&name, waker).map_err(self.refusal())?;
                 attach.source = Some(jms::stored_source(attach, topic.name(), claim));
@@ -218,6 +222,7 @@ impl Links {
         let source = attach.source.get_or_insert_default();
         let (selection, refusal) = (Selection::read(source)?, self.refusal());
         let node = dialect.source(source)?;
+        self.check_node(&node, Right::Receive)?;
         let member = match &node {
             Node::Named(named) => {
                 self.wire.host.join_group(named.address(), selection.start.unwrap_or(Start::First), waker)
@@ -257,6 +262,7 @@ impl Links {
             claim.rule =
                 rabbitmq::subscription_rule(&attachment.destination().settings(), binding_key, claim.rule);
         }
+        claim.name.as_deref().map_or(Ok(()), |name| self.check_claimed(name))?;
         let is_durable = claim.is_durable;
         let subscription =
             self.wire.host.subscribe(attachment.destination(), claim, waker).map_err(self.refusal())?;
@@ -264,8 +270,27 @@ impl Links {
         Ok((subscription, Reading::default(), Tenure::Subscriber { _topic: attachment, is_durable }))
     }
 
+    fn check_node(&self, node: &Node<'_>, right: Right) -> Result<(), AmqpError> {
+        match node {
+            Node::Named(named) | Node::AlwaysEmpty(named) => {
+                self.guard.check(&self.wire.host, right, named.address())
+            }
+            Node::Temporary(..) | Node::BySubject => self.guard.check_welcome(),
+        }
+        .map_err(self.refusal())
+    }
+
+    /// A subscription's name reaches it on any topic, to join, replace or end it.
+    fn check_claimed(&self, name: &str) -> Result<(), AmqpError> {
+        match self.wire.host.claimed(name) {
+            Some(old) => self.guard.check_entity(&self.wire.host, Right::Receive, &old),
+            None => self.guard.check_welcome(),
+        }
+        .map_err(self.refusal())
+    }
+
     fn attach_node(&mut self, node: Node<'_>, waker: &Waker) -> Result<Attachment, AmqpError> {
-        let host = &self.wire.host;
+        let (host, is_temporary) = (&self.wire.host, !matches!(node, Node::Named(_)));
         let attachment = match node {
             Node::Temporary(kind, lifetime) => host.attach_temporary(kind, lifetime, waker),
             Node::AlwaysEmpty(parent) => {
@@ -280,6 +305,9 @@ impl Links {
             }
         };
         attachment.pending().into_iter().for_each(|ticket| self.wire.fence(ticket));
+        if is_temporary {
+            self.guard.note_temporary(attachment.destination());
+        }
         Ok(attachment)
     }
 }

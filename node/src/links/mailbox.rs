@@ -17,10 +17,12 @@ pub(super) enum Letter {
     Stolen(LinkId),
     /// The link whose name this one took has ended.
     Inherited(LinkId),
+    /// The users or their rights have changed.
+    NewAccess,
     Close(AmqpError),
 }
 
-/// It holds at most one letter of each kind for each link, and a `Close` for each time that is asked.
+/// It holds at most one letter of each kind for each link, and one for each reload and each `Close`.
 #[derive(Debug)]
 pub(super) struct Mailbox {
     letters: Mutex<Vec<Letter>>,

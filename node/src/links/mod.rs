@@ -9,8 +9,10 @@ mod claiming;
 mod consumer;
 mod coordinator;
 mod intake;
+mod login;
 mod mailbox;
 mod outgoing;
+mod permissions;
 mod producer;
 mod registry;
 mod relay;
@@ -41,10 +43,11 @@ use self::settlements::Settlements;
 use self::table::{Job, Table};
 use self::transactions::{TransactionId, Transactions};
 use self::wire::Wire;
-use crate::auth;
+use crate::auth::{Guard, Identity};
 use crate::dialect::{self, Client, Dialect, jms};
 use crate::protocol::{Connection, Ending, Event, LinkId, error};
-use crate::shared::Shared;
+use crate::shared::{DEFAULT_HOST, Shared};
+use crate::transport::Peer;
 
 /// A peer that leaves this much of our output unread is not read either.
 const MOST_UNREAD: usize = 1 << 20;
@@ -54,6 +57,12 @@ pub(crate) struct Links {
     shared: Arc<Shared>,
     id: ConnectionId,
     client: Client,
+    peer: Peer,
+    guard: Guard,
+    /// When a token may have lapsed.
+    next_review: Option<Instant>,
+    /// Its container id, as the registry knows it.
+    container: Arc<str>,
     /// That of the next link.
     dialect: Dialect,
     publisher: Publisher,
@@ -81,11 +90,16 @@ pub(crate) struct Links {
 
 impl Links {
     /// `waker` wakes the connection's task.
-    pub(crate) fn new(shared: Arc<Shared>, connection: Connection, waker: Waker) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, connection: Connection, peer: Peer, waker: Waker) -> Self {
         let mailbox = Mailbox::new(waker.clone());
         Self {
             wire: Wire::new(connection, &shared, waker),
             id: shared.registry.enter(&mailbox),
+            // After it has entered the registry, so that no reload is missed.
+            guard: Guard::new(shared.access(), Identity::Nobody),
+            next_review: None,
+            container: Arc::default(),
+            peer,
             shared,
             client: Client::default(),
             publisher: Publisher::default(),
@@ -140,6 +154,9 @@ impl Links {
         self.mailbox.collect(&mut letters);
         letters.drain(..).for_each(|letter| self.handle_letter(letter, now));
         self.letters = letters;
+        if self.guard.take_change() {
+            self.review_rights(now);
+        }
         self.answers.send_due(&mut self.wire);
         self.grant_credit();
         self.serve_replies();
@@ -148,11 +165,14 @@ impl Links {
 
     /// When [`handle_deadline`](Self::handle_deadline) is next due.
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.table.deadline().into_iter().chain(self.wire.connection.deadline()).min()
+        self.table.deadline().into_iter().chain(self.wire.connection.deadline()).chain(self.next_review).min()
     }
 
     pub(crate) fn handle_deadline(&mut self, now: Instant) {
         self.wire.connection.handle_deadline(now);
+        if self.next_review.is_some_and(|time| time <= now) {
+            self.review_rights(now);
+        }
         while let Some(link) = self.table.pop_overdue(now) {
             self.handle_timer(link);
         }
@@ -187,10 +207,8 @@ impl Links {
             }
             Event::Flow { link } => self.handle_flow(link),
             Event::WindowOpened => self.reopen_windows(),
-            Event::SaslInit(init) => {
-                self.answer_login(auth::start(&init.mechanism, init.initial_response.as_deref()), now);
-            }
-            Event::SaslResponse(response) => self.answer_login(auth::respond(&response), now),
+            Event::SaslInit(init) => self.handle_sasl_init(&init, now),
+            Event::SaslResponse(response) => self.handle_sasl_response(&response, now),
             Event::Open(open) => self.handle_open(&open),
             Event::Attach { link, attach } => {
                 self.flush();
@@ -207,30 +225,16 @@ impl Links {
         }
     }
 
-    fn answer_login(&mut self, step: auth::Step, now: Instant) {
-        match step {
-            auth::Step::Challenge(challenge) => self.wire.connection.sasl_challenge(challenge),
-            auth::Step::Outcome(code) => self.wire.connection.sasl_outcome(code, None, now),
-        }
-    }
-
     fn handle_open(&mut self, open: &Open) {
         self.client = Client::from_open(open, &self.shared.policy);
-        if let Some(name) = self.client.virtual_host.as_deref().filter(|name| !name.is_empty()) {
-            // RabbitMQ's Python client leaves the name percent-encoded.
-            let names = [name.into(), percent_decode_str(name).decode_utf8_lossy()];
-            let Some(host) = names.iter().find_map(|name| self.shared.router.existing_host(name)) else {
-                let name: String = name.chars().take(200).collect();
-                return self
-                    .wire
-                    .connection
-                    .close(Some(error(NotFound, format!("there is no virtual host {name:?}"))));
-            };
-            self.wire.host = host;
+        if let Err(error) = self.enter_host() {
+            tracing::info!(cause = ?error.to_string(), "refused a connection");
+            return self.wire.connection.close(Some(error));
         }
+        self.container = self.guard.scoped(&self.client.container);
         tracing::debug!(container = ?self.client.container, "opened");
         self.publisher = Publisher { connection: self.id, container: Arc::clone(&self.client.container) };
-        self.has_container = self.shared.registry.take_container(&self.client.container, self.client.is_sole);
+        self.has_container = self.shared.registry.take_container(&self.container, self.client.is_sole);
         if self.has_container {
             self.wire.connection.open(dialect::our_open(&self.client));
         } else {
@@ -239,9 +243,33 @@ impl Links {
         }
     }
 
+    /// A login that has no rights in a virtual host does not learn whether that exists.
+    fn enter_host(&mut self) -> Result<(), AmqpError> {
+        let name =
+            self.client.virtual_host.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_HOST);
+        // RabbitMQ's Python client leaves the name percent-encoded.
+        let names = [name.into(), percent_decode_str(name).decode_utf8_lossy()];
+        let found = names.iter().find_map(|name| Some((name, self.shared.router.existing_host(name)?)));
+        let refusal = |refusal| Dialect::Standard.refusal(refusal);
+        // Its user may have changed while its password was being checked.
+        self.guard.review(self.shared.access(), Timestamp::now()).map_err(refusal)?;
+        self.guard.enter(found.as_ref().map_or(&names[1], |(name, _)| name)).map_err(refusal)?;
+        if self.guard.user().is_some_and(|user| user.is_loopback_only)
+            && !self.peer.address.ip().to_canonical().is_loopback()
+        {
+            return Err(refusal(Refusal::Denied(
+                "this user may connect only from the node's own machine".to_owned(),
+            )));
+        }
+        let name: String = name.chars().take(200).collect();
+        self.wire.host =
+            found.ok_or_else(|| error(NotFound, format!("there is no virtual host {name:?}")))?.1;
+        Ok(())
+    }
+
     fn release_container(&mut self) {
         if std::mem::take(&mut self.has_container) {
-            self.shared.registry.release_container(&self.client.container);
+            self.shared.registry.release_container(&self.container);
         }
     }
 
@@ -267,6 +295,7 @@ impl Links {
                     self.turns.call(link, consuming);
                 }
             }
+            Letter::NewAccess => self.review_rights(now),
             Letter::Close(error) => self.close(error, now),
         }
     }

@@ -1,7 +1,9 @@
 //! Links on which the peer sends: their credit, and their transfers on the way to the intake.
 
 use amqp10_codec::{AmqpError, DeliveryState, Role};
-use amqp10_router::{Assembled, Assembly, Attachment, Destination, Envelope, Pressure, Refusal, Transaction};
+use amqp10_router::{
+    Assembled, Assembly, Attachment, Destination, Envelope, Host, Pressure, Refusal, Transaction,
+};
 use fe2o3_amqp_types::definitions::AmqpError::NotImplemented;
 
 use super::Links;
@@ -9,6 +11,7 @@ use super::intake::Arrival;
 use super::relay::{Aim, Relay};
 use super::transactions::TransactionId;
 use super::wire::Wire;
+use crate::auth::{Guard, Right};
 use crate::dialect::azure::{BATCH_FORMAT, batch_members};
 use crate::dialect::{Dialect, Service};
 use crate::protocol::{IncomingTransfer, LinkId, error};
@@ -50,6 +53,19 @@ impl Producing {
         match &self.route {
             Route::Fixed(_, attachment) => Some(attachment.destination()),
             Route::Relay(_) | Route::Coordinator | Route::Service(_) => None,
+        }
+    }
+
+    /// Whether it is still allowed.
+    pub(super) fn check(&mut self, guard: &Guard, host: &Host) -> Result<(), Refusal> {
+        match &mut self.route {
+            Route::Fixed(aim, _) => guard.check_entity(host, Right::Send, &aim.destination),
+            Route::Relay(relay) => {
+                relay.forget();
+                guard.check_welcome()
+            }
+            Route::Coordinator => guard.check_welcome(),
+            Route::Service(_) => Ok(()),
         }
     }
 
@@ -143,9 +159,14 @@ impl Links {
         let host = &self.wire.host;
         let aim = match &mut producing.route {
             Route::Fixed(aim, _) => Some(aim.adjust_to(message.view())),
-            Route::Relay(relay) => {
-                relay.aim(message.view(), &mut arrival.dialect, &self.client, host, &self.shared.policy)?
-            }
+            Route::Relay(relay) => relay.aim(
+                message.view(),
+                &mut arrival.dialect,
+                &self.client,
+                &self.guard,
+                host,
+                &self.shared.policy,
+            )?,
             Route::Coordinator => return self.handle_command(message.view(), arrival),
             Route::Service(service) => {
                 let service = service.clone();
@@ -174,6 +195,7 @@ impl Links {
         let envelope =
             Envelope { confirmed, route: route.as_ref(), ..Envelope::new(&self.publisher, self.now) };
         if format == 0 && arrival.transaction.is_none() {
+            self.guard.check_sender(message.view()).map_err(refusal)?;
             let envelope = dialect.address_envelope(envelope, message.view()).map_err(refusal)?;
             return self.intake.add(host, destination, message, &envelope, arrival).map_err(refusal);
         }
@@ -185,6 +207,7 @@ impl Links {
             None => (own.insert(Transaction::new(host)), &DeliveryState::Accepted),
         };
         let mut push = |message: Assembled<'_>| {
+            self.guard.check_sender(message.view())?;
             let envelope = dialect.address_envelope(envelope, message.view())?;
             work.push(destination, message, &envelope)
         };

@@ -105,6 +105,10 @@ impl Registry {
         }
     }
 
+    pub(crate) fn announce_new_access(&self) {
+        self.state.lock().connections.values().for_each(|mailbox| mailbox.post(Letter::NewAccess));
+    }
+
     /// Asks every connection to close, those that come later too.
     pub(crate) fn close_all(&self, error: AmqpError) {
         let mut state = self.state.lock();

@@ -5,6 +5,7 @@ use amqp10_router::route::{KEY_BYTES, Route};
 use amqp10_router::{Destination, EntityKind, Host, Refusal};
 use fe2o3_amqp_types::definitions::AmqpError::{InvalidField, PreconditionFailed};
 
+use crate::auth::{Guard, Right};
 use crate::dialect::jms::DestinationType;
 use crate::dialect::{Client, Dialect, Named, RoutingKey, rabbitmq};
 use crate::protocol::error;
@@ -52,6 +53,11 @@ impl Relay {
         Self { is_by_subject: true, last: None }
     }
 
+    /// The next message's address is checked afresh.
+    pub(super) fn forget(&mut self) {
+        self.last = None;
+    }
+
     /// Sets `dialect` to the message's own. `None` means a queue that is missing, in a dialect where that
     /// is no error.
     pub(super) fn aim(
@@ -59,6 +65,7 @@ impl Relay {
         message: &MessageView<'_>,
         dialect: &mut Dialect,
         client: &Client,
+        guard: &Guard,
         host: &Host,
         policy: &Policy,
     ) -> Result<Option<&Aim>, AmqpError> {
@@ -86,7 +93,10 @@ impl Relay {
             None => {
                 let is_rabbitmq = *dialect == Dialect::RabbitMq;
                 let named = dialect.named(to, stated).map_err(|error| malformed(error, is_rabbitmq))?;
-                match resolve(&named, host, policy) {
+                match guard
+                    .check(host, Right::Send, named.address())
+                    .and_then(|()| resolve(&named, host, policy))
+                {
                     Ok(destination) => (to.to_owned(), stated, Aim::new(destination, named.key)),
                     Err(Refusal::NotFound(_))
                         if is_rabbitmq && named.address().kind != Some(EntityKind::Topic) =>

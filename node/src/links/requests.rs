@@ -150,6 +150,7 @@ impl Links {
                 .map(|id| self.transactions.get(id))
                 .transpose()?
                 .map(|open| &mut open.work),
+            guard: &mut self.guard,
             owned: &mut self.owned,
             claimants: self
                 .table

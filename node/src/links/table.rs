@@ -92,6 +92,10 @@ impl Table {
         })
     }
 
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Link> {
+        self.links.iter_mut().flatten().map(Box::as_mut)
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = &Link> {
         self.links.iter().flatten().map(Box::as_ref)
     }

@@ -100,6 +100,10 @@ impl Transactions {
         }
     }
 
+    pub(super) fn doom_all(&mut self, why: &str) {
+        self.0.values_mut().for_each(|open| open.work.doom(Refusal::Denied(why.to_owned())));
+    }
+
     /// Its sender does not wait for each outcome, so the commit has to fail. Returns whether it exists.
     pub(super) fn doom(&mut self, id: TransactionId, why: &str) -> bool {
         self.0.get_mut(&id).map(|open| open.work.doom(Refusal::NotAllowed(why.to_owned()))).is_some()

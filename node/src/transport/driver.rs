@@ -22,14 +22,18 @@ const LAST_WRITES: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(1);
 
 /// Runs an accepted connection to its end. It must have a task to itself, since it keeps the waker.
-pub(super) async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin, shared: Arc<Shared>) {
+pub(super) async fn serve(
+    socket: impl AsyncRead + AsyncWrite + Unpin,
+    peer: super::Peer,
+    shared: Arc<Shared>,
+) {
     let now = Instant::now();
     let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
     let connection = Connection::accept(Arc::clone(&shared.protocol), now);
     let mut driver = Driver {
         socket,
         input: Input::default(),
-        links: Links::new(shared, connection, waker),
+        links: Links::new(shared, connection, peer, waker),
         timer: Box::pin(sleep(Duration::ZERO)),
         last_write: now,
         give_up_at: None,

@@ -2,6 +2,7 @@
 
 mod driver;
 mod input;
+mod peer;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tracing::Instrument;
 
+pub(crate) use self::peer::Peer;
 use crate::shared::Shared;
 
 /// After a failed accept, as when file descriptors run out, trying again at once would only spin.
@@ -26,7 +28,14 @@ pub(crate) async fn accept_connections(listener: TcpListener, shared: Arc<Shared
                 // Writes are batched already. This fails only on a socket that is dead.
                 let _ = socket.set_nodelay(true);
                 let span = tracing::info_span!("connection", %peer);
-                tokio::spawn(driver::serve(socket, Arc::clone(&shared)).instrument(span));
+                tokio::spawn(
+                    driver::serve(
+                        socket,
+                        Peer { address: peer, is_encrypted: false, certificate_names: Vec::new() },
+                        Arc::clone(&shared),
+                    )
+                    .instrument(span),
+                );
             }
             Err(cause) => {
                 tracing::warn!(%cause, "cannot accept a connection");

@@ -98,6 +98,11 @@ impl Host {
         })
     }
 
+    /// The subscription of this name that a consumer has made, on whichever topic.
+    pub fn claimed(&self, name: &str) -> Option<Destination> {
+        self.operate(|state| state.claims.get(name, false).map(|id| self.destination(state, id)))
+    }
+
     /// Joins a durable subscription that a consumer made, by its name alone. Returns its topic and terms too.
     pub fn resume_subscription(
         &self,

@@ -102,6 +102,11 @@ impl<'a> Address<'a> {
         self.kind == Some(EntityKind::Topic) && self.subscription.is_none() && is_pattern(self.name)
     }
 
+    /// Whether it names a temporary entity, or a child of one.
+    pub fn is_temporary(&self) -> bool {
+        self.name.starts_with(TEMPORARY_PREFIX)
+    }
+
     /// Whether a user may give an entity this name.
     pub fn check_name(name: &str) -> Result<(), Refusal> {
         let why = if name.is_empty() {

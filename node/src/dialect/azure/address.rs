@@ -6,6 +6,7 @@ use amqp10_codec::{AmqpError, Fields};
 use amqp10_router::{Destination, Host};
 use percent_encoding::percent_decode_str;
 
+use crate::auth::{Guard, Right};
 use crate::dialect::{Dialect, Service};
 use crate::shared::Policy;
 
@@ -46,11 +47,15 @@ pub(in crate::dialect) fn final_destination(link_properties: &Fields) -> Option<
 /// The entity that a `$management` address belongs to.
 pub(in crate::dialect) fn find_entity(
     path: &str,
+    rights: &[Right],
+    guard: &Guard,
     host: &Host,
     policy: &Policy,
 ) -> Result<Destination, AmqpError> {
     let named = Dialect::Azure.named(parent_of_failed_transfers(path).unwrap_or(path), None)?;
-    let found = host.resolve(named.address(), named.creation(policy).as_ref());
+    let found = guard
+        .check_any(host, rights, named.address())
+        .and_then(|()| host.resolve(named.address(), named.creation(policy).as_ref()));
     found.map_err(|refusal| Dialect::Azure.refusal(refusal))
 }
 

@@ -32,7 +32,11 @@ pub(in crate::dialect) fn own_error(refusal: &Refusal) -> Option<AmqpError> {
         Refusal::GroupHeld(_) => SESSION_HELD,
         Refusal::GroupLost => SESSION_LOCK_LOST,
         Refusal::BadName { .. } | Refusal::Malformed(_) => ARGUMENT_ERROR,
-        Refusal::NotAllowed(_) | Refusal::InUse(_) | Refusal::Full { .. } | Refusal::OverLimit(_) => {
+        Refusal::Denied(_)
+        | Refusal::NotAllowed(_)
+        | Refusal::InUse(_)
+        | Refusal::Full { .. }
+        | Refusal::OverLimit(_) => {
             return None;
         }
     };

@@ -1,16 +1,23 @@
 //! `$cbs`, where the SDKs put their tokens.
 
 use amqp10_codec::{Body, Message, Value};
-use amqp10_router::Ticket;
+use amqp10_router::{Ticket, Timestamp};
 
+use crate::auth::Guard;
 use crate::dialect::service::Reply;
 
-/// With no users configured, every token is good.
-pub(in crate::dialect) fn answer_token(request: &Message) -> Reply {
+pub(in crate::dialect) fn answer_token(request: &Message, guard: &mut Guard) -> Reply {
+    let text = if let Body::Value(body) = &request.body { body.as_str() } else { None };
     let (status, description) = match request.application_properties.get("operation").and_then(Value::as_str)
     {
-        Some("put-token") => (202, "Accepted"),
-        _ => (501, "the only operation of $cbs is put-token"),
+        Some("put-token") => match guard.put_token(text.unwrap_or_default(), Timestamp::now()) {
+            Ok(()) => (202, "Accepted".to_owned()),
+            Err(refusal) => {
+                tracing::info!(cause = ?refusal.to_string(), "refused a token");
+                (401, refusal.to_string())
+            }
+        },
+        _ => (501, "the only operation of $cbs is put-token".to_owned()),
     };
     let mut message = Message::from(Body::Value(Value::Null));
     message.properties.correlation_id.clone_from(&request.properties.message_id);

@@ -183,6 +183,7 @@ impl Call<'_, '_> {
                 context.host,
                 entry.required("message", "binary", Value::as_bytes)?,
                 |message| {
+                    context.guard.check_sender(message.view())?;
                     let envelope = Dialect::Azure.address_envelope(envelope, message.view())?;
                     match &mut context.transaction {
                         Some(work) => work.push(&entity, message, &envelope),

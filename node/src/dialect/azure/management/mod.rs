@@ -12,6 +12,7 @@ use amqp10_router::{Destination, Refusal, Ticket};
 use super::arguments::Arguments;
 use super::errors::{bad_argument, status};
 use super::{Origin, find_entity, parent_of_failed_transfers, rules};
+use crate::auth::Right;
 use crate::dialect::service::{Enlistment, Reply};
 use crate::dialect::{Context, Dialect, Replying};
 
@@ -90,7 +91,14 @@ fn start(path: &str, request: &Message, context: Context<'_>) -> Result<Answerin
     let operation = request.application_properties.get("operation").and_then(Value::as_str);
     let operation = operation.ok_or_else(|| bad_argument("the request has no 'operation' property"))?;
     let arguments = Arguments(if let Body::Value(body) = &request.body { body } else { &Value::Null });
-    let (entity, host) = (find_entity(path, context.host, context.policy)?, context.host);
+    let rights: &[Right] = match operation.strip_prefix("com.microsoft:").unwrap_or_default() {
+        "schedule-message" | "cancel-scheduled-message" => &[Right::Send],
+        "add-rule" | "remove-rule" => &[Right::Manage],
+        "enumerate-rules" => &[Right::Receive, Right::Manage],
+        _ => &[Right::Receive],
+    };
+    let (entity, host) =
+        (find_entity(path, rights, context.guard, context.host, context.policy)?, context.host);
     let link_name = request.application_properties.get("associated-link-name").and_then(Value::as_str);
     let call = Call { origin: Origin::of(&entity), entity, arguments, link_name, context };
     let answer = match operation.strip_prefix("com.microsoft:").unwrap_or_default() {

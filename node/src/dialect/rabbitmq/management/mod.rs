@@ -1,6 +1,7 @@
 //! `/management`, where clients declare and delete queues, exchanges and bindings.
 
 mod request;
+mod rights;
 
 use amqp10_codec::{Array, Body, ElementType, Message, Value};
 use amqp10_router::{Delivery, Destination, EntityInfo, Host, Lifetime, Refusal, Selection, Standing};
@@ -54,6 +55,7 @@ pub(in crate::dialect) fn manage(request: Message, mut context: Context<'_>) -> 
 
 fn perform(operation: Operation, context: &mut Context<'_>) -> Result<Progress, Failure> {
     let (host, connection) = (context.host, Some(context.publisher.connection));
+    rights::check(&operation, context.guard, host)?;
     let check_access = |name: &str| describe(host, name).map_or(Ok(()), |it| check_owner(&it, connection));
     match operation {
         Operation::DeclareQueue { queue, is_exclusive } => {
@@ -94,8 +96,10 @@ fn perform(operation: Operation, context: &mut Context<'_>) -> Result<Progress, 
             }
             route.unbind(host, &digest).map(|()| NO_CONTENT)
         }
-        // No connection has logged in with a token, and RabbitMQ gives such a one this answer too.
-        Operation::RefreshToken(_) => Ok(NO_CONTENT),
+        Operation::RefreshToken(token) => {
+            context.guard.refresh_login(&String::from_utf8_lossy(&token), amqp10_router::Timestamp::now())?;
+            Ok(NO_CONTENT)
+        }
     }
 }
 

@@ -63,6 +63,7 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::NotFound(_) | Refusal::Deleted(_) => Self::not_found(refusal.to_string()),
+            Refusal::Denied(why) => Self::forbidden(why),
             Refusal::Exists(_) => Self::conflict(refusal.to_string()),
             _ => Self::bad_request(refusal.to_string()),
         }

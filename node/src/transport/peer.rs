@@ -1,0 +1,11 @@
+//! What the transport knows of the far end of a connection.
+
+use std::net::SocketAddr;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Peer {
+    pub(crate) address: SocketAddr,
+    pub(crate) is_encrypted: bool,
+    /// The common name, and then the alternative names, of a verified client certificate.
+    pub(crate) certificate_names: Vec<String>,
+}
