@@ -7,6 +7,7 @@ mod cli;
 mod client;
 mod config;
 mod dialect;
+mod limits;
 mod links;
 mod protocol;
 mod server;

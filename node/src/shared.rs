@@ -8,7 +8,8 @@ use amqp10_router::{Budget, Router};
 use tokio::sync::watch;
 
 use crate::auth::Access;
-use crate::links::Registry;
+use crate::limits::Limits;
+use crate::links::{Census, Registry};
 use crate::{auth, dialect, protocol};
 use parking_lot::RwLock;
 
@@ -39,6 +40,8 @@ pub(crate) struct Shared {
     pub(crate) policy: Policy,
     pub(crate) protocol: Arc<protocol::Settings>,
     pub(crate) registry: Registry,
+    pub(crate) limits: Limits,
+    pub(crate) census: Census,
     /// Bytes that wait for a socket to take them.
     pub(crate) output: Arc<Budget>,
     access: RwLock<Arc<Access>>,
@@ -46,12 +49,12 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub(crate) fn new(router: Router, policy: Policy, access: Access) -> Arc<Self> {
+    pub(crate) fn new(router: Router, policy: Policy, access: Access, limits: Limits) -> Arc<Self> {
         let protocol = protocol::Settings {
             sasl_mechanisms: auth::login::MECHANISMS.to_vec(),
             sasl_optional: true,
             steals: dialect::may_steal,
-            ..protocol::Settings::default()
+            ..limits.protocol()
         };
         Arc::new(Self {
             output: Budget::new(router.options().memory_limit / 16),
@@ -60,6 +63,8 @@ impl Shared {
             access: RwLock::new(Arc::new(access)),
             protocol: Arc::new(protocol),
             registry: Registry::default(),
+            limits,
+            census: Census::default(),
             is_closing: watch::Sender::new(false),
         })
     }

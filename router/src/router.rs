@@ -31,11 +31,20 @@ pub struct Options {
     pub memory_limit: usize,
     /// Producers are held back while the disk has less than this free.
     pub min_free_disk: u64,
+    /// The most entities and bindings in one virtual host. Dead-letter queues do not count.
+    pub entities_per_host: usize,
+    /// A virtual host refuses new messages while those in its queues add up to this.
+    pub bytes_per_host: Option<u64>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { memory_limit: 256 << 20, min_free_disk: 256 << 20 }
+        Self {
+            memory_limit: 256 << 20,
+            min_free_disk: 256 << 20,
+            entities_per_host: 1_000_000,
+            bytes_per_host: None,
+        }
     }
 }
 

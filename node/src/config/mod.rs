@@ -7,6 +7,7 @@ mod entity;
 mod error;
 mod host_port;
 mod json;
+mod limits;
 mod queue;
 mod rabbitmq;
 mod stream;
@@ -28,6 +29,7 @@ use self::error::Mistake;
 pub(crate) use self::host_port::HostPort;
 pub(crate) use self::rabbitmq::{Definitions, VirtualHost};
 use self::table::Table;
+use crate::limits::Limits;
 use crate::shared::Policy;
 
 /// With less, the process's own code and stacks would not fit beside the caches.
@@ -36,6 +38,7 @@ const MIN_MEMORY_LIMIT: u64 = 64 << 20;
 #[derive(Default)]
 pub(crate) struct Config {
     pub(crate) policy: Policy,
+    pub(crate) limits: Limits,
     pub(crate) router: Options,
     pub(crate) access: crate::auth::Access,
     pub(crate) listeners: Vec<HostPort>,
@@ -89,6 +92,7 @@ impl Config {
         table.set("max_message_size", &mut policy.max_message_size, |it| value::size(it, 1))?;
         table.set("memory_limit", &mut router.memory_limit, |it| value::size(it, MIN_MEMORY_LIMIT))?;
         table.set("min_free_disk", &mut router.min_free_disk, |it| value::size(it, 0))?;
+        let limits = limits::read(table.table("limits")?, &mut router)?;
         let (listeners, queues) = (table.tables("listener")?, table.tables("queue")?);
         let (topics, streams) = (table.tables("topic")?, table.tables("stream")?);
         table.refuse_other_keys()?;
@@ -96,6 +100,7 @@ impl Config {
             policy,
             access: Default::default(),
             router,
+            limits,
             listeners: listeners.into_iter().map(read_listener).collect::<Result<_, _>>()?,
             entities: [queue::read_all(queues)?, topic::read_all(topics)?, stream::read_all(streams)?]
                 .into_iter()

@@ -6,8 +6,8 @@ use super::error::{Mistake, likely_key};
 
 pub(super) struct Table<'a> {
     entries: &'a DeTable<'a>,
-    /// The key that holds it. The top of the file has none.
-    name: Option<&'static str>,
+    /// The line that opens it, such as `[[queue]]`. The top of the file has none.
+    heading: Option<String>,
     offset: usize,
     known: Vec<&'static str>,
     /// The keys of the table around it. TOML makes it easy to put one here by mistake.
@@ -16,7 +16,7 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub(super) fn top(entries: &'a DeTable<'a>) -> Self {
-        Self { entries, name: None, offset: 0, known: Vec::new(), outer: Vec::new() }
+        Self { entries, heading: None, offset: 0, known: Vec::new(), outer: Vec::new() }
     }
 
     /// The value of `key`, if it is there. `read` gives its complaint without naming the key.
@@ -46,6 +46,16 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
+    /// The `[key]`, if it is there.
+    pub(super) fn table(&mut self, key: &'static str) -> Result<Option<Self>, Mistake> {
+        let (outer, offset, heading) = (self.known.clone(), self.offset_of(key), format!("[{key}]"));
+        self.get(key, |value| {
+            let entries =
+                value.as_table().ok_or_else(|| format!("expected a table, under a line {heading}"))?;
+            Ok(Self { entries, heading: Some(heading), offset, known: Vec::new(), outer })
+        })
+    }
+
     /// Each `[[key]]`, in order.
     pub(super) fn tables(&mut self, key: &'static str) -> Result<Vec<Self>, Mistake> {
         let outer = self.known.clone();
@@ -53,7 +63,13 @@ impl<'a> Table<'a> {
             let complaint = || format!("expected tables, each under a line [[{key}]] with double brackets");
             let items = value.as_array().ok_or_else(complaint)?.iter().map(|item| {
                 let (entries, offset) = (item.get_ref().as_table().ok_or_else(complaint)?, item.span().start);
-                Ok(Self { entries, name: Some(key), offset, known: Vec::new(), outer: outer.clone() })
+                Ok(Self {
+                    entries,
+                    heading: Some(format!("[[{key}]]")),
+                    offset,
+                    known: Vec::new(),
+                    outer: outer.clone(),
+                })
             });
             items.collect()
         })?;
@@ -64,7 +80,7 @@ impl<'a> Table<'a> {
     pub(super) fn refuse_other_keys(&self) -> Result<(), Mistake> {
         let unknown = self.entries.keys().filter(|key| !self.known.contains(&key.get_ref().as_ref()));
         let Some(key) = unknown.min_by_key(|key| key.span().start) else { return Ok(()) };
-        let place = self.name.map(|name| format!(" in [[{name}]]")).unwrap_or_default();
+        let place = self.heading.as_ref().map(|heading| format!(" in {heading}")).unwrap_or_default();
         let (offset, key) = (key.span().start, key.get_ref());
         let complaint = format!("unknown key `{}`{place}; {}", key.escape_debug(), self.advice(key));
         Err(Mistake { offset, complaint })
@@ -76,7 +92,7 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn lacks(&self, key: &str) -> Mistake {
-        let complaint = format!("this [[{}]] has no `{key}`", self.name.unwrap_or_default());
+        let complaint = format!("this {} has no `{key}`", self.heading.as_deref().unwrap_or_default());
         Mistake { offset: self.offset, complaint }
     }
 

@@ -292,10 +292,12 @@ impl Links {
     fn attach_node(&mut self, node: Node<'_>, waker: &Waker) -> Result<Attachment, AmqpError> {
         let (host, is_temporary) = (&self.wire.host, !matches!(node, Node::Named(_)));
         let attachment = match node {
-            Node::Temporary(kind, lifetime) => host.attach_temporary(kind, lifetime, waker),
+            Node::Temporary(kind, lifetime) => {
+                host.attach_temporary(kind, lifetime, waker).map_err(self.refusal())?
+            }
             Node::AlwaysEmpty(parent) => {
                 host.resolve(parent.address(), None).map_err(self.refusal())?;
-                host.attach_temporary(EntityKind::Queue, Lifetime::Creator, waker)
+                host.attach_temporary(EntityKind::Queue, Lifetime::Creator, waker).map_err(self.refusal())?
             }
             Node::BySubject => return Err(error(NotAllowed, "that address can only be sent to")),
             Node::Named(named) => {

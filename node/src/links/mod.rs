@@ -3,6 +3,7 @@
 //! It has no socket. The transport hands it input, lets it [`work`](Links::work), and sends what its
 //! [`Wire`] has ready. All that one read brought becomes as few calls into the router as order allows.
 
+mod admission;
 mod answers;
 mod attach;
 mod claiming;
@@ -32,6 +33,7 @@ use fe2o3_amqp_types::definitions::AmqpError::NotFound;
 use fe2o3_amqp_types::definitions::LinkError::Stolen;
 use percent_encoding::percent_decode_str;
 
+pub(crate) use self::admission::{Admission, Census};
 use self::answers::Answers;
 use self::consumer::Turns;
 use self::intake::Intake;
@@ -56,6 +58,7 @@ pub(crate) struct Links {
     pub(crate) wire: Wire,
     shared: Arc<Shared>,
     id: ConnectionId,
+    admission: Admission,
     client: Client,
     peer: Peer,
     guard: Guard,
@@ -90,7 +93,13 @@ pub(crate) struct Links {
 
 impl Links {
     /// `waker` wakes the connection's task.
-    pub(crate) fn new(shared: Arc<Shared>, connection: Connection, peer: Peer, waker: Waker) -> Self {
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        connection: Connection,
+        peer: Peer,
+        admission: Admission,
+        waker: Waker,
+    ) -> Self {
         let mailbox = Mailbox::new(waker.clone());
         Self {
             wire: Wire::new(connection, &shared, waker),
@@ -100,6 +109,7 @@ impl Links {
             next_review: None,
             container: Arc::default(),
             peer,
+            admission,
             shared,
             client: Client::default(),
             publisher: Publisher::default(),
@@ -154,6 +164,7 @@ impl Links {
         self.mailbox.collect(&mut letters);
         letters.drain(..).for_each(|letter| self.handle_letter(letter, now));
         self.letters = letters;
+        self.review_admission();
         if self.guard.take_change() {
             self.review_rights(now);
         }
@@ -220,6 +231,7 @@ impl Links {
                 log_ending("connection", &how);
                 self.release_container();
                 self.owned.clear();
+                self.admission.leave();
             }
             Event::Attached { .. } => {}
         }
@@ -230,6 +242,9 @@ impl Links {
         if let Err(error) = self.enter_host() {
             tracing::info!(cause = ?error.to_string(), "refused a connection");
             return self.wire.connection.close(Some(error));
+        }
+        if !self.review_admission() {
+            return;
         }
         self.container = self.guard.scoped(&self.client.container);
         tracing::debug!(container = ?self.client.container, "opened");

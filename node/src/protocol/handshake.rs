@@ -110,6 +110,16 @@ impl Connection {
         }
     }
 
+    /// Whether an accepted connection has passed SASL or gone without, and has not begun to close.
+    pub(crate) fn is_past_sasl(&self) -> bool {
+        let awaits_open = matches!(self.stage, Stage::ExpectHeaderAfterSasl | Stage::ExpectClientOpen);
+        self.life == Life::Live && (awaits_open || self.has_peer_opened())
+    }
+
+    pub(crate) fn has_peer_opened(&self) -> bool {
+        matches!(self.stage, Stage::DecidingOpen | Stage::Opened)
+    }
+
     /// Makes way for a `close`, which has to follow an `open` (§2.4.1). False if the handshake did
     /// not get far enough for either.
     pub(super) fn ensure_open_is_sent(&mut self) -> bool {

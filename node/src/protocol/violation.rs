@@ -21,7 +21,7 @@ pub(crate) enum Violation {
     SaslSkipped,
     #[error("SASL mechanism {mechanism:.40} is not among those offered ({offered:.200})")]
     MechanismNotOffered { mechanism: String, offered: String },
-    #[error(transparent)]
+    #[error("{}", describe_frame(.0))]
     BadFrame(#[from] FrameError),
     #[error("{found:?} frame where {expected:?} frames were expected")]
     WrongFrameKind { found: FrameKind, expected: FrameKind },
@@ -31,7 +31,7 @@ pub(crate) enum Violation {
     OutOfTurn { expected: &'static str },
     #[error("max-frame-size of {size} is below the minimum of 512")]
     MaxFrameSizeTooSmall { size: u32 },
-    #[error("channel {channel} is over the channel-max of {max}")]
+    #[error("channel {channel} is over the channel-max of {max}: limits.sessions = {}", u32::from(*.max) + 1)]
     ChannelTooHigh { channel: u16, max: u16 },
     #[error("channel {channel} already has a session")]
     ChannelInUse { channel: u16 },
@@ -61,7 +61,7 @@ pub(crate) enum Violation {
     AttachDoesNotFit { size: usize, max: u32 },
     #[error("link name of {length} bytes is over the limit of {max}")]
     NameTooLong { length: usize, max: usize },
-    #[error("this connection already has {max} links, which is the limit")]
+    #[error("this connection has too many links: limits.links = {max}")]
     TooManyLinks { max: usize },
     #[error("another link with the same name and role was attached")]
     Stolen,
@@ -137,6 +137,13 @@ impl Violation {
 
     pub(super) fn to_error(&self) -> amqp10_codec::AmqpError {
         error(self.verdict().1, self.to_string())
+    }
+}
+
+fn describe_frame(error: &FrameError) -> String {
+    match error {
+        FrameError::TooLarge { max, .. } => format!("{error}: limits.frame_size = {max}"),
+        _ => error.to_string(),
     }
 }
 

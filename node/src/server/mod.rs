@@ -75,7 +75,7 @@ impl Node {
 
         let router = recover(data_dir, config.router).await?;
         declare(&router, &config.entities, &config.rabbitmq).await?;
-        let shared = Shared::new(router, config.policy, config.access);
+        let shared = Shared::new(router, config.policy, config.access, config.limits);
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
         readiness.set(Some(shared.router.host(DEFAULT_HOST)));

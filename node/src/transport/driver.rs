@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Sleep, sleep, timeout};
 
 use super::input::Input;
-use crate::links::Links;
+use crate::links::{Admission, Links};
 use crate::protocol::Connection;
 use crate::shared::Shared;
 
@@ -25,6 +25,7 @@ const LINGER: Duration = Duration::from_secs(1);
 pub(super) async fn serve(
     socket: impl AsyncRead + AsyncWrite + Unpin,
     peer: super::Peer,
+    admission: Admission,
     shared: Arc<Shared>,
 ) {
     let now = Instant::now();
@@ -33,7 +34,7 @@ pub(super) async fn serve(
     let mut driver = Driver {
         socket,
         input: Input::default(),
-        links: Links::new(shared, connection, peer, waker),
+        links: Links::new(shared, connection, peer, admission, waker),
         timer: Box::pin(sleep(Duration::ZERO)),
         last_write: now,
         give_up_at: None,

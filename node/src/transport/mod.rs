@@ -11,6 +11,7 @@ use tokio::net::TcpListener;
 use tracing::Instrument;
 
 pub(crate) use self::peer::Peer;
+use crate::links::Admission;
 use crate::shared::Shared;
 
 /// After a failed accept, as when file descriptors run out, trying again at once would only spin.
@@ -29,11 +30,14 @@ pub(crate) async fn accept_connections(listener: TcpListener, shared: Arc<Shared
                 let _ = socket.set_nodelay(true);
                 let span = tracing::info_span!("connection", %peer);
                 tokio::spawn(
-                    driver::serve(
-                        socket,
-                        Peer { address: peer, is_encrypted: false, certificate_names: Vec::new() },
-                        Arc::clone(&shared),
-                    )
+                    Admission::oversee(&shared, |admission| {
+                        driver::serve(
+                            socket,
+                            Peer { address: peer, is_encrypted: false, certificate_names: Vec::new() },
+                            admission,
+                            Arc::clone(&shared),
+                        )
+                    })
                     .instrument(span),
                 );
             }

@@ -147,11 +147,17 @@ impl Host {
     }
 
     /// Makes an entity with a name of its own, and attaches to it.
-    pub fn attach_temporary(&self, kind: EntityKind, lifetime: Lifetime, waker: &Waker) -> Attachment {
+    pub fn attach_temporary(
+        &self,
+        kind: EntityKind,
+        lifetime: Lifetime,
+        waker: &Waker,
+    ) -> Result<Attachment, Refusal> {
         let name = self.temporary_name();
         self.operate(|state| {
+            state.check_room_for(1)?;
             let id = state.create(&name, kind.into(), lifetime, QueueSettings::default());
-            self.link_as_creator(state, id, None, waker)
+            Ok(self.link_as_creator(state, id, None, waker))
         })
     }
 
@@ -168,6 +174,7 @@ impl Host {
             if state.find(address, None).is_ok() {
                 return Err(Refusal::Exists(address.name.to_owned()));
             }
+            state.check_room_for(1)?;
             let id = state.create(
                 address.name,
                 address.kind.unwrap_or(EntityKind::Queue).into(),

@@ -113,7 +113,10 @@ impl Host {
             match state.entities[&destination].bindings.iter().find(|(_, it)| is_same(it)) {
                 Some((_, old)) if old.rule == rule => {}
                 Some((id, old)) => state.store_binding(*id, Binding { rule, ..Binding::clone(old) }),
-                None => state.bind(source, destination, rule),
+                None => {
+                    state.check_room_for(1)?;
+                    state.bind(source, destination, rule);
+                }
             }
             Ok(())
         })
@@ -137,7 +140,10 @@ impl Host {
                     return Err(Refusal::OverLimit(format!("a subscription may have {MOST_RULES} rules")));
                 }
                 (Change::Remove, Some((old, binding))) => state.unbind(old, &binding),
-                (Change::Add(rule) | Change::Set(rule), None) => state.bind(topic, id, rule),
+                (Change::Add(rule) | Change::Set(rule), None) => {
+                    state.check_room_for(1)?;
+                    state.bind(topic, id, rule);
+                }
                 (Change::Set(rule), Some((_, binding))) if binding.rule == rule => {}
                 (Change::Set(rule), Some((old, binding))) => {
                     state.store_binding(old, Binding { rule, ..Binding::clone(&binding) })
@@ -206,6 +212,7 @@ impl State {
     fn insert_binding(&mut self, id: BindingId, binding: Binding) {
         let (old, binding) =
             (self.entities[&binding.destination].bindings.get(&id).cloned(), Arc::new(binding));
+        self.usage.entities += usize::from(old.is_none());
         for end in [binding.source, binding.destination] {
             self.entities
                 .entry(end)
@@ -222,6 +229,7 @@ impl State {
         for end in [binding.source, binding.destination] {
             self.entities.entry(end).and_modify(|entity| _ = entity.bindings.remove(&id));
         }
+        self.usage.entities -= 1;
         self.routes.rebind(id, Some(binding), None);
         self.open.batch.delete(Kind::Binding.of(id));
         let source = self.entities.get(&binding.source).filter(|topic| topic.definition.settings.auto_delete);

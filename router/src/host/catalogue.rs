@@ -66,9 +66,13 @@ impl Host {
                 return Err(Refusal::Exists(shortened(&address.to_string())));
             }
             let id = match address.subscription {
-                None => state.create(address.name, kind.into(), Lifetime::Durable, settings),
+                None => {
+                    state.check_room_for(1)?;
+                    state.create(address.name, kind.into(), Lifetime::Durable, settings)
+                }
                 Some(name) => {
                     let topic = state.find(Address { subscription: None, ..address }, None)?;
+                    state.check_room_for(1 + rules.len())?;
                     state.create_subscription(topic, name, None, Lifetime::Durable, settings, rules)
                 }
             };

@@ -37,6 +37,8 @@ pub(super) struct Entity {
     pub(super) links: FxHashMap<u64, Waker>,
     /// The attachment that created it, if it is temporary.
     pub(super) creator: Option<u64>,
+    /// Its share of the host's usage.
+    pub(super) counted_bytes: u64,
     pub(super) is_in_batch: bool,
     /// The forwarder has been called for it.
     pub(super) is_forwarding: bool,
@@ -147,6 +149,8 @@ impl State {
         if found.filter(is_whole).is_none() {
             create.ok_or_else(|| address.not_found())?;
             [address.name].into_iter().chain(address.subscription).try_for_each(Address::check_name)?;
+            // A subscription comes with one binding.
+            self.check_room_for(usize::from(found.is_none()) + address.subscription.map_or(0, |_| 2))?;
         }
         let settings = || create.cloned().unwrap_or_default();
         let mut id = found.unwrap_or_else(|| {
@@ -312,6 +316,7 @@ impl State {
             bindings: BTreeMap::new(),
             links: FxHashMap::default(),
             creator: None,
+            counted_bytes: 0,
             is_in_batch: false,
             is_forwarding: false,
             last_use: self.effects.now,
@@ -321,6 +326,7 @@ impl State {
         if entity.definition.role == Role::Topic {
             self.routes.add_topic(&entity.identity);
         }
+        self.usage.entities += usize::from(entity.definition.role.counts_as_entity());
         self.entities.insert(id, Box::new(entity));
         // Starts the count of its idle time.
         self.with_queue(id, |_, _| {});
@@ -350,6 +356,8 @@ impl State {
     /// Deletes an entity with its messages, its bindings and its children, and wakes its links.
     pub(super) fn delete(&mut self, id: EntityId) {
         let Some(entity) = self.entities.remove(&id) else { return };
+        self.usage.entities -= usize::from(entity.definition.role.counts_as_entity());
+        self.usage.bytes -= entity.counted_bytes;
         self.set_name(&entity.definition, None);
         if entity.definition.role == Role::Topic {
             self.routes.remove_topic(id, &entity.definition.name);

@@ -91,7 +91,7 @@ impl Move {
         host.operate(|state| {
             let Some(entity) = state.entities.get_mut(&id) else { return (0, None) };
             entity.is_forwarding = false;
-            let screening = state.screen(&mut sealed);
+            let screening = state.screen(&mut sealed, None);
             let mut refusals = screening.refusals();
             if !refusals.is_empty() {
                 // A topic's other queues have their copies, as they would after a plain send.

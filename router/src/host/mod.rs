@@ -17,6 +17,7 @@ mod forward;
 mod identity;
 mod inspect;
 mod publish;
+mod quota;
 mod reads;
 mod state;
 mod streams;

@@ -44,7 +44,7 @@ impl Host {
     pub fn publish(&self, publication: Publication) -> Receipt {
         let (mut sealed, _uploads) = publication.seal();
         self.operate(|state| {
-            let screening = state.screen(&mut sealed);
+            let screening = state.screen(&mut sealed, state.disk_refusal());
             let must_wait =
                 sealed.is_durable && sealed.targets.iter().any(|(target, _)| state.is_durable(target.id));
             state.store(&sealed, &screening, false);
@@ -60,7 +60,7 @@ impl Host {
     pub fn publish_numbered(&self, publication: Publication) -> Result<(Ticket, Vec<u64>), Refusal> {
         let (mut sealed, _uploads) = publication.seal();
         self.operate(|state| {
-            let screening = state.screen(&mut sealed);
+            let screening = state.screen(&mut sealed, state.disk_refusal());
             screening.refusals().into_iter().next().map_or(Ok(()), |(_, refusal)| Err(refusal))?;
             let mut numbers = vec![0; sealed.messages];
             for (target, parcels) in sealed.targets.iter().filter(|(target, _)| target.is_addressed) {
@@ -82,7 +82,8 @@ impl Host {
 
 impl State {
     /// Takes duplicates, and messages that there is no room for, out of the publication. It changes nothing else.
-    pub(super) fn screen(&mut self, sealed: &mut Sealed) -> Screening {
+    /// With a `veto`, there is room for none.
+    pub(super) fn screen(&mut self, sealed: &mut Sealed, veto: Option<Refusal>) -> Screening {
         let (duplicates, mut refused) = (self.find_duplicates(&mut sealed.ids), Vec::new());
         let mut dead = Vec::new();
         for (target, parcels) in &mut sealed.targets {
@@ -93,8 +94,12 @@ impl State {
                 };
                 self.retain(target, parcels, |_, record| !is_duplicate(origins[record]));
             }
-            let refusals = self.refusals(target, parcels);
-            if target.definition.settings.overflow == Overflow::RejectAndDeadLetter && !refusals.is_empty() {
+            let refusals = match &veto {
+                Some(veto) => target.picks.iter().map(|_| veto.clone()).enumerate().collect(),
+                None => self.refusals(target, parcels),
+            };
+            let keeps_refused = target.definition.settings.overflow == Overflow::RejectAndDeadLetter;
+            if keeps_refused && veto.is_none() && !refusals.is_empty() {
                 let records: Vec<_> =
                     parcels.iter().flat_map(|it| it.positions().map(|at| (&it.chunk, at))).collect();
                 let letters = refusals.iter().map(|(at, refusal)| {

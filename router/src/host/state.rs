@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::Ticket;
 use super::duplicates::RecentIds;
 use super::entities::Entity;
+use super::quota::Usage;
 use crate::message::{Parcel, pack_dead_letters};
 use crate::queue::{Effects, Queue};
 use crate::router::Services;
@@ -69,6 +70,7 @@ pub(super) struct State {
     pub(super) names: [Names; EntityKind::ALL.len()],
     /// The subscriptions that consumers have made.
     pub(super) claims: Names,
+    pub(super) usage: Usage,
     pub(super) recent_ids: RecentIds,
     pub(super) documents: BTreeMap<String, (u64, Arc<str>)>,
     pub(super) routes: Arc<Routes>,
@@ -95,6 +97,7 @@ impl State {
             entities: FxHashMap::default(),
             names: Default::default(),
             claims: Names::default(),
+            usage: Usage::default(),
             recent_ids: RecentIds::default(),
             routes: Arc::clone(routes),
             effects: Effects::default(),
@@ -123,6 +126,10 @@ impl State {
         }
         let result = operation(&mut entity.queue, &mut self.effects);
 
+        if entity.definition.role.has_own_messages() {
+            let bytes = entity.queue.counts().bytes;
+            self.usage.bytes = self.usage.bytes + bytes - std::mem::replace(&mut entity.counted_bytes, bytes);
+        }
         if entity.queue.is_dirty() && !std::mem::replace(&mut entity.is_in_batch, true) {
             self.open.queues.push(id);
         }

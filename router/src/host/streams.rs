@@ -77,6 +77,7 @@ impl Host {
                     Role::Group { parent: stream.id(), name: Arc::from(name) },
                     parent.definition.settings.for_group(),
                 );
+                state.check_room_for(1)?;
                 let id = state.create(
                     &format!("{}{GROUPS}{name}", stream.name()),
                     role,

@@ -71,6 +71,8 @@ impl Host {
                     if is_same {
                         return Ok(self.link(state, id, None, waker));
                     }
+                    // It takes the places of the old one and of its rule, if that has any.
+                    state.check_room_for(usize::from(state.entities[&id].bindings.is_empty()))?;
                     state.delete(id);
                     // A wildcard that the caller holds no link to goes with its last subscription.
                     if topic.is_deleted() {
@@ -82,7 +84,7 @@ impl Host {
                         "the topic has another subscription named '{name}'"
                     )));
                 }
-                (None, false) => {}
+                (None, false) => state.check_room_for(2)?,
             }
             let settings = QueueSettings::default();
             let id = state.create_subscription(

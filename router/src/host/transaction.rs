@@ -200,7 +200,7 @@ impl Transaction {
         let (mut sealed, _uploads) =
             self.publication.take().unwrap_or_else(|| Publication::new(&self.host)).seal();
         let committed = self.host.operate(|state| {
-            let screening = state.screen(&mut sealed);
+            let screening = state.screen(&mut sealed, state.disk_refusal());
             screening.refusals().into_iter().next().map_or(Ok(()), |(_, refusal)| Err(refusal))?;
             for (queue, group, value) in
                 self.group_states.drain(..).filter(|it| state.entities.contains_key(&it.0))

@@ -74,7 +74,10 @@ impl Rig {
 
     pub(crate) fn temporary(&self, lifetime: Lifetime) -> Link {
         let signal = Signal::new();
-        Link { attachment: self.host.attach_temporary(EntityKind::Queue, lifetime, &signal.waker()), signal }
+        Link {
+            attachment: self.host.attach_temporary(EntityKind::Queue, lifetime, &signal.waker()).unwrap(),
+            signal,
+        }
     }
 
     /// Creates what is missing, if it may.

@@ -56,7 +56,7 @@ pub(crate) fn await_time(time: Timestamp) {
 }
 
 pub(crate) fn open(directory: &Path) -> Result<Router, amqp10_router::StoreError> {
-    Router::open(directory, Options { memory_limit: MEMORY_LIMIT, min_free_disk: 0 })
+    Router::open(directory, Options { memory_limit: MEMORY_LIMIT, min_free_disk: 0, ..Options::default() })
 }
 
 pub(crate) struct Rig {
