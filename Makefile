@@ -11,7 +11,7 @@ PYTHON_SUITES := core wire rabbitmq
 TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 
-.PHONY: build run test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-binaries test-binary
+.PHONY: build run test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-tls bench-binaries test-binary
 .PHONY: $(SETUPS) $(TESTS) $(LINTS) $(PYTHON_SUITES:%=test-%)
 # Cargo and pytest are parallel already, and package managers refuse to run twice at once.
 .NOTPARALLEL:
@@ -91,7 +91,7 @@ lint-c: setup-build
 	cc -fsyntax-only -Wall -Wextra -Werror tests/src/*.c
 
 lint-shell: setup-lint
-	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run scripts/*.sh
+	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run scripts/*.sh interop/*.sh
 
 # Benchmarks
 
@@ -117,3 +117,6 @@ bench-streams: bench-binaries setup-python
 
 bench-routing: bench-binaries setup-python
 	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.routing $(ARGS)
+
+bench-tls: bench-binaries setup-python
+	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.tls $(ARGS)

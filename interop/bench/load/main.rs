@@ -10,9 +10,11 @@
 mod delay;
 mod seek;
 mod sessions;
+mod socket;
 mod wire;
 
 use delay::Delay;
+use socket::Broker;
 use std::collections::HashMap;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
@@ -24,7 +26,8 @@ const STAMP: usize = 16;
 const HEADER: usize = 7;
 
 struct Plan {
-    port: u16,
+    /// `--port`, and `--ca` for TLS.
+    broker: Broker,
     /// With `{}` in the address, each producer has a queue and a consumer of its own.
     address: String,
     producers: u32,
@@ -203,7 +206,7 @@ fn main() {
     let flags: HashMap<&str, &str> = words.chunks(2).map(|pair| (&*pair[0], &*pair[1])).collect();
     let number = |flag, default: u32| flags.get(flag).map_or(default, |text| text.parse().expect(flag));
     let plan = &Plan {
-        port: number("--port", 5672) as u16,
+        broker: Broker::new(number("--port", 5672) as u16, flags.get("--ca").copied()),
         address: flags.get("--address").expect("--address").to_string(),
         producers: number("--producers", 1),
         count: number("--count", 100_000),
@@ -236,7 +239,7 @@ fn main() {
         let source = flags.get("--source").copied().filter(|_| receiver);
         let address = source.unwrap_or(&plan.address).replace("{}", &index.to_string());
         let name = format!("load-{}-{receiver}-{index}", std::process::id());
-        let mut link = Link::connect(plan.port, &name);
+        let mut link = Link::connect(&plan.broker, &name);
         match flags.get("--start").filter(|_| receiver) {
             Some(start) => seek::attach_at(&mut link, &name, &address, Text(start)),
             None => link.attach_to(&name, &[Text(&address)], receiver, plan.transient),

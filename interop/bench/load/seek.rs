@@ -17,7 +17,7 @@ pub(crate) fn attach_at(link: &mut Link, name: &str, address: &str, start: Field
 
 /// Returns the first message's sequence number, and the time to it from the attach.
 fn seek(plan: &Plan, start: Field) -> (u64, Duration) {
-    let mut link = Link::connect(plan.port, "load-seek");
+    let mut link = Link::connect(&plan.broker, "load-seek");
     let began = Instant::now();
     attach_at(&mut link, "seek", &plan.address, start);
     link.grant(1);

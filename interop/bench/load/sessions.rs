@@ -29,7 +29,7 @@ pub(crate) fn stamp(properties: &mut [u8], session: u32) {
 
 /// Consumes the first messages of a session. Returns the times to the attach's answer and to the first.
 fn accept(plan: &Plan, session: u32, by_name: bool) -> [Duration; 2] {
-    let (mut link, id) = (Link::connect(plan.port, "load-sessions"), name(session));
+    let (mut link, id) = (Link::connect(&plan.broker, "load-sessions"), name(session));
     let filter = [Symbol("com.microsoft:session-filter"), if by_name { Text(&id) } else { Null }];
     let source = [Text(&plan.address), Null, Null, Null, Null, Null, Null, Entry(&filter)];
     let start = Instant::now();

@@ -1,10 +1,8 @@
 //! Just enough of an AMQP 1.0 client for one link on one connection.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use crate::socket::{Broker, Socket};
 
 pub(crate) const ATTACH: u8 = 0x12;
 pub(crate) const FLOW: u8 = 0x13;
@@ -144,7 +142,7 @@ impl<'a> Frame<'a> {
 }
 
 pub(crate) struct Link {
-    socket: TcpStream,
+    socket: Socket,
     input: Vec<u8>,
     filled: usize,
     output: Vec<u8>,
@@ -159,12 +157,9 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(crate) fn connect(port: u16, name: &str) -> Self {
-        let socket = TcpStream::connect(("127.0.0.1", port)).expect("connect");
-        socket.set_nodelay(true).expect("socket option");
-        socket.set_read_timeout(Some(SILENCE_LIMIT)).expect("socket option");
+    pub(crate) fn connect(broker: &Broker, name: &str) -> Self {
         let mut link = Link {
-            socket,
+            socket: broker.connect(SILENCE_LIMIT),
             input: vec![0; 8 * MAX_FRAME as usize],
             filled: 0,
             output: b"AMQP\x03\x01\x00\x00".to_vec(),
@@ -232,12 +227,11 @@ impl Link {
     pub(crate) fn exchange(&mut self, patience: Option<Duration>, mut on_frame: impl FnMut(&Frame)) {
         self.socket.write_all(&self.output).expect("write");
         self.output.clear();
-        if patience.is_some_and(|limit| !readable(&self.socket, limit)) {
+        if patience.is_some_and(|limit| !self.socket.is_readable_within(limit)) {
             return;
         }
-        let read = self.socket.read(&mut self.input[self.filled..]).expect("the broker went silent");
-        assert!(read > 0, "the broker closed the connection");
-        self.filled += read;
+        self.filled +=
+            self.socket.read(&mut self.input[self.filled..]).expect("the broker is silent or gone");
         let input = std::mem::take(&mut self.input);
         let mut rest = &input[..self.filled];
         while rest.len() >= 8 {
@@ -278,13 +272,8 @@ impl Link {
     pub(crate) fn close(mut self) {
         self.push(CLOSE, &[], &[]);
         self.socket.write_all(&self.output).expect("write");
-        self.socket.set_read_timeout(Some(Duration::from_millis(200))).expect("socket option");
-        let _ = self.socket.read(&mut self.input);
+        if self.socket.is_readable_within(Duration::from_millis(200)) {
+            let _ = self.socket.read(&mut self.input);
+        }
     }
-}
-
-/// Socket time-outs tick in milliseconds, too coarse for pacing; this poll takes nanoseconds.
-fn readable(socket: &TcpStream, limit: Duration) -> bool {
-    let timeout = Timespec::try_from(limit).expect("a short wait");
-    poll(&mut [PollFd::new(socket, PollFlags::IN)], Some(&timeout)).is_ok_and(|ready| ready > 0)
 }

@@ -5,8 +5,9 @@ import { on, once } from "node:events";
 
 import rhea from "rhea";
 
-export async function connect(node) {
-  const connection = rhea.create_container().connect({ host: node.host, port: node.port, reconnect: false });
+export async function connect(node, options = {}) {
+  const address = { host: node.host, port: node.port };
+  const connection = rhea.create_container().connect({ ...address, reconnect: false, ...options });
   // Every test ends by killing its node; without a listener, rhea warns of that.
   connection.on("disconnected", () => {});
   await once(connection, "connection_open");

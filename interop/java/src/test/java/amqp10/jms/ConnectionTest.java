@@ -2,7 +2,9 @@ package amqp10.jms;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import amqp10.Node;
 import jakarta.jms.Connection;
 import jakarta.jms.Destination;
 import jakarta.jms.InvalidClientIDException;
@@ -113,5 +115,15 @@ class ConnectionTest extends JmsCheck {
         MessageProducer anonymous = other.createProducer(null);
         assertThrows(InvalidDestinationException.class, () -> anonymous.send(orphanedByName, other.createMessage()));
         anonymous.send(queue(), other.createTextMessage("the refusals harmed neither the link nor the session"));
+    }
+
+    @Test
+    void webSocketCarriesAMessageOfManyFrames() throws Exception {
+        Queue queue = queue();
+        String large = "x".repeat(300_000);
+        String address = "amqpws://" + Node.HOST + ":" + node.port;
+        Session session = open(factory(address, "amqp.maxFrameSize=65536")).createSession();
+        session.createProducer(queue).send(session.createTextMessage(large));
+        assertTrue(large.equals(text(next(session.createConsumer(queue)))), "the body changed");
     }
 }
