@@ -57,7 +57,6 @@ EXCHANGES: dict[str, tuple[Body, Callable[[int], Body]]] = {
         lambda index: by_headers(kind="created", tenant=f"t{index}"),
     ),
 }
-DEFAULT_TYPES = ["topic", "direct", "headers"]
 
 
 def requests(kind: str, bindings: int) -> Iterator[Message]:
@@ -110,7 +109,7 @@ def measure(kind: str, count: int, rounds: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
-        "types", nargs="*", default=DEFAULT_TYPES, help=", ".join(EXCHANGES)
+        "types", nargs="*", default=list(EXCHANGES), help=", ".join(EXCHANGES)
     )
     parser.add_argument("--count", type=int, default=300_000, help="messages a round")
     parser.add_argument("--rounds", type=int, default=5)

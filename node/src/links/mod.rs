@@ -262,8 +262,9 @@ impl Links {
     fn enter_host(&mut self) -> Result<(), AmqpError> {
         let name =
             self.client.virtual_host.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_HOST);
-        // RabbitMQ's Python client leaves the name percent-encoded.
-        let names = [name.into(), percent_decode_str(name).decode_utf8_lossy()];
+        // RabbitMQ's Python client percent-encodes the path of its URI, escapes included.
+        let decode = |name: &str| percent_decode_str(name).decode_utf8_lossy().into_owned();
+        let names = [name.to_owned(), decode(name), decode(&decode(name))];
         let found = names.iter().find_map(|name| Some((name, self.shared.router.existing_host(name)?)));
         let refusal = |refusal| Dialect::Standard.refusal(refusal);
         // Its user may have changed while its password was being checked.
