@@ -9,6 +9,7 @@ mod config;
 mod dialect;
 mod limits;
 mod links;
+mod pcre;
 mod protocol;
 mod server;
 mod shared;

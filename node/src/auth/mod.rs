@@ -2,9 +2,11 @@
 
 mod access;
 mod guard;
+mod jwt;
 pub(crate) mod login;
 mod password;
 mod rights;
+mod sas;
 pub(crate) mod tokens;
 
 pub(crate) use self::access::{Access, Identity, Secret, User};

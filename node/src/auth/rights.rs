@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use regex::Regex;
+use crate::pcre::Regex;
 
 /// Stands for the words that a wildcard may match. No name holds it, so only a pattern's `*` matches it.
 const ANY_WORDS: &str = "\0";
@@ -43,12 +43,10 @@ impl Pattern {
 
     /// The empty expression allows nothing, as in RabbitMQ.
     pub(crate) fn regex(text: &str) -> Result<Self, String> {
-        Regex::new(if text.is_empty() { "^$" } else { text })
-            .map(Self::Regex)
-            .map_err(|cause| cause.to_string())
+        Regex::new(if text.is_empty() { "^$" } else { text }).map(Self::Regex)
     }
 
-    pub(super) fn matches(&self, name: &str) -> bool {
+    pub(crate) fn matches(&self, name: &str) -> bool {
         match self {
             Self::Glob(glob) => {
                 let mut parts = glob.split('*');
@@ -96,11 +94,11 @@ pub(crate) struct Grant {
 }
 
 impl Grant {
-    pub(super) fn holds_in(&self, host: &str) -> bool {
+    pub(crate) fn holds_in(&self, host: &str) -> bool {
         self.hosts.iter().any(|pattern| pattern.matches(host))
     }
 
-    pub(super) fn patterns(&self, right: Right) -> &[Pattern] {
+    pub(crate) fn patterns(&self, right: Right) -> &[Pattern] {
         match right {
             Right::Send => &self.send,
             Right::Receive => &self.receive,

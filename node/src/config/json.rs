@@ -58,7 +58,7 @@ impl<'a> Object<'a> {
         subject: String,
         warnings: &'a RefCell<Vec<Mistake>>,
     ) -> Result<Self, String> {
-        let entries = &value.as_object().ok_or_else(|| expected("an object in { }", value))?.properties;
+        let entries = &value.as_object().ok_or_else(|| misshapen("an object in { }", value))?.properties;
         Ok(Self { entries, offset: value.start(), subject, known: Vec::new(), warnings })
     }
 
@@ -102,7 +102,8 @@ impl<'a> Object<'a> {
 
     /// Each object in the list under `key`.
     pub(super) fn objects(&mut self, key: &'static str) -> Result<Vec<Self>, Mistake> {
-        let list = self.get(key, |value| value.as_array().ok_or_else(|| expected("a list in [ ]", value)))?;
+        let list =
+            self.get(key, |value| value.as_array().ok_or_else(|| misshapen("a list in [ ]", value)))?;
         let objects = list.into_iter().flat_map(|list| &list.elements).map(|item| {
             Self::new(item, self.subject.clone(), self.warnings)
                 .map_err(|complaint| self.mistake_at(item.start(), &format!("`{key}`: {complaint}")))
@@ -203,6 +204,15 @@ pub(super) fn positive_number(value: &Value<'_>) -> Result<u32, String> {
     let digits = text(value).unwrap_or_default().trim();
     let number = digits.strip_suffix(".0").unwrap_or(digits).parse().ok().filter(|number| *number > 0);
     number.ok_or_else(|| expected(&format!("a whole number from 1 to {}", u32::MAX), value))
+}
+
+/// A string or number in the place of a whole entry is not quoted, since it may hold a secret.
+fn misshapen(wanted: &str, value: &Value<'_>) -> String {
+    match value {
+        Value::StringLit(_) => format!("expected {wanted}, found a string"),
+        Value::NumberLit(_) => format!("expected {wanted}, found a number"),
+        _ => expected(wanted, value),
+    }
 }
 
 pub(super) fn expected(wanted: &str, value: &Value<'_>) -> String {

@@ -8,14 +8,17 @@ mod error;
 mod host_port;
 mod json;
 mod limits;
+mod oauth;
 mod queue;
 mod rabbitmq;
+mod secret;
 mod stream;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
 mod topic;
+mod user;
 mod value;
 
 use std::path::{Path, PathBuf};
@@ -29,6 +32,7 @@ use self::error::Mistake;
 pub(crate) use self::host_port::HostPort;
 pub(crate) use self::rabbitmq::{Definitions, VirtualHost};
 use self::table::Table;
+use crate::auth::Access;
 use crate::limits::Limits;
 use crate::shared::Policy;
 
@@ -40,7 +44,7 @@ pub(crate) struct Config {
     pub(crate) policy: Policy,
     pub(crate) limits: Limits,
     pub(crate) router: Options,
-    pub(crate) access: crate::auth::Access,
+    pub(crate) access: Access,
     pub(crate) listeners: Vec<HostPort>,
     /// Each topic comes before its subscriptions.
     pub(crate) entities: Vec<Entity>,
@@ -58,9 +62,9 @@ pub(crate) struct Files<'a> {
 impl Config {
     pub(crate) fn load(files: Files<'_>) -> Result<Self, ConfigError> {
         let toml = files.toml.map(Source::read).transpose()?;
-        let mut config = match &toml {
-            Some(toml) => toml.locate(Self::parse(&toml.text))?,
-            None => Self::default(),
+        let (mut config, mut users) = match &toml {
+            Some(toml) => toml.locate(Self::parse(&toml.text, toml.path.parent().unwrap_or(toml.path)))?,
+            None => Default::default(),
         };
         let mut imported = Vec::new();
         if let Some(azure) = files.azure.map(Source::read).transpose()? {
@@ -79,10 +83,13 @@ impl Config {
             file.read_json(|document| rabbitmq::read(document, path, &file.text, &mut config.rabbitmq))?;
         }
         config.rabbitmq.check_distinct(&config.entities)?;
+        config.rabbitmq.move_users_to(&mut users)?;
+        config.access.users = user::finish(users);
         Ok(config)
     }
 
-    fn parse(text: &str) -> Result<Self, Mistake> {
+    /// The paths in it are relative to `folder`.
+    fn parse(text: &str, folder: &Path) -> Result<(Self, user::Drafts), Mistake> {
         let document = DeTable::parse(text).map_err(|error| {
             Mistake::of_syntax("TOML", error.message(), error.span().unwrap_or_default().start, text)
         })?;
@@ -95,10 +102,12 @@ impl Config {
         let limits = limits::read(table.table("limits")?, &mut router)?;
         let (listeners, queues) = (table.tables("listener")?, table.tables("queue")?);
         let (topics, streams) = (table.tables("topic")?, table.tables("stream")?);
+        let (users, oauth) = (table.tables("user")?, table.table("oauth")?);
         table.refuse_other_keys()?;
-        Ok(Self {
+        let oauth = oauth.map(|table| oauth::read(table, folder)).transpose()?;
+        let config = Self {
             policy,
-            access: Default::default(),
+            access: Access { oauth, ..Access::default() },
             router,
             limits,
             listeners: listeners.into_iter().map(read_listener).collect::<Result<_, _>>()?,
@@ -107,7 +116,8 @@ impl Config {
                 .flatten()
                 .collect(),
             rabbitmq: Definitions::default(),
-        })
+        };
+        Ok((config, user::read_all(users, folder)?))
     }
 }
 

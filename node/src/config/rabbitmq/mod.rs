@@ -8,6 +8,7 @@ mod reader;
 mod skipped;
 #[cfg(test)]
 mod tests;
+mod users;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -18,6 +19,8 @@ use std::sync::Arc;
 use amqp10_router::EntityKind;
 
 pub(super) use self::reader::read;
+use self::users::Users;
+use super::user::Drafts;
 use super::{ConfigError, Entity};
 use crate::dialect::rabbitmq::{BindingSpec, ExchangeSpec, Policy, QueueSpec};
 use crate::shared::DEFAULT_HOST;
@@ -26,6 +29,7 @@ use crate::shared::DEFAULT_HOST;
 #[derive(Default)]
 pub(crate) struct Definitions {
     pub(crate) hosts: BTreeMap<String, VirtualHost>,
+    users: Users,
 }
 
 pub(crate) struct VirtualHost {
@@ -79,6 +83,10 @@ impl Definitions {
             queues: ByName::new(),
             bindings: Vec::new(),
         })
+    }
+
+    pub(super) fn move_users_to(&mut self, drafts: &mut Drafts) -> Result<(), ConfigError> {
+        std::mem::take(&mut self.users).add_to(drafts)
     }
 
     /// The other files would put their own settings back at each start.

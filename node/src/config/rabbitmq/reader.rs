@@ -16,8 +16,7 @@ const MOST_POLICIES: usize = 4096;
 const VHOST_NAME_BYTES: usize = 255;
 
 /// What an export says about itself.
-const PREAMBLE: [&str; 7] = [
-    "rabbit_version",
+const PREAMBLE: [&str; 6] = [
     "rabbitmq_version",
     "product_name",
     "product_version",
@@ -46,6 +45,7 @@ pub(in crate::config) fn read(
     if let Some(name) = only_host {
         reader.host(&mut top, "original_vhost_name", name)?;
     }
+    reader.definitions.users.read(&mut top, &reader.file, reader.home)?;
     top.warn_of_other_keys();
     if !top.has_known_key() {
         return Err(top.refuse("these are not RabbitMQ's definitions: there is no `queues` or other section"));

@@ -5,10 +5,7 @@ use crate::config::Mistake;
 use crate::config::json::{Object, text};
 
 /// The section, what an entry is, and the keys that tell it from the others.
-const SECTIONS: [(&str, &str, &[&str]); 5] = [
-    ("users", "user", &["name"]),
-    ("permissions", "permissions", &["user", "vhost"]),
-    ("topic_permissions", "topic permissions", &["user", "vhost", "exchange"]),
+const SECTIONS: [(&str, &str, &[&str]); 2] = [
     ("parameters", "parameter", &["name", "component", "vhost"]),
     ("global_parameters", "global parameter", &["name"]),
 ];

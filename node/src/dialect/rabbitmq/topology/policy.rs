@@ -8,20 +8,18 @@ use std::sync::Arc;
 use amqp10_codec::{Fields, Value};
 use amqp10_router::{Address, EntityKind, Host, Literal};
 use parking_lot::Mutex;
-use regex::{Regex, RegexBuilder};
 
 use super::QueueType::{Classic, Quorum, Stream};
 use super::arguments::Argument;
 use super::exchange::{ALTERNATE, check_alternate};
 use super::{Failure, QueueType, check_size, exchange, queue, quoted, restored, stored};
+use crate::pcre::Regex;
 
 /// The host's document that holds them.
 const DOCUMENT: &str = "rabbitmq.policies";
 const TARGETS: [&str; 6] = ["all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"];
 /// Every declaration is shown to each policy of its host.
 const MOST_POLICIES: usize = 4096;
-/// The memory that one compiled pattern may take.
-const MOST_PATTERN_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Policy {
@@ -53,10 +51,7 @@ impl Policy {
     }
 
     fn compile(&self) -> Result<Regex, Failure> {
-        RegexBuilder::new(&self.pattern).size_limit(MOST_PATTERN_BYTES).build().map_err(|cause| {
-            // The lines before the last only draw the pattern.
-            let cause = cause.to_string();
-            let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Regex::new(&self.pattern).map_err(|cause| {
             Failure::bad_request(format!("the pattern {} cannot be used: {cause}", quoted(&self.pattern)))
         })
     }

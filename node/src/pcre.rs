@@ -1,0 +1,49 @@
+//! Regular expressions as RabbitMQ's permissions and policies have them, with look-around and back-references.
+
+use std::sync::Arc;
+
+use fancy_regex::RegexBuilder;
+
+/// The memory that one compiled part of an expression may take.
+const MOST_COMPILED_BYTES: usize = 1 << 20;
+/// A peer chooses the names. Common expressions backtrack once or twice for each character.
+const MOST_BACKTRACKS: usize = 20_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Regex(Arc<fancy_regex::Regex>);
+
+impl Regex {
+    pub(crate) fn new(text: &str) -> Result<Self, String> {
+        let mut builder = RegexBuilder::new(text);
+        let regex = builder.delegate_size_limit(MOST_COMPILED_BYTES).backtrack_limit(MOST_BACKTRACKS).build();
+        regex.map(|regex| Self(regex.into())).map_err(|cause| cause.to_string().replace('\n', " "))
+    }
+
+    /// A name that is too much work does not match, so it is given no right.
+    pub(crate) fn is_match(&self, name: &str) -> bool {
+        self.0.is_match(name).unwrap_or(false)
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn look_around_works_on_the_longest_name() {
+        for text in [r"^(?!amq\.).*", r"^((?!amq\.).)*$"] {
+            let regex = Regex::new(text).unwrap();
+            assert!(regex.is_match(&"q".repeat(1024)) && !regex.is_match("amq.topic"), "{text}");
+        }
+    }
+
+    #[test]
+    fn endless_backtracking_is_no_match() {
+        let regex = Regex::new(r"^(?!(a|aa)+\1b)").unwrap();
+        assert!(regex.is_match("aaaa") && !regex.is_match(&"a".repeat(100)));
+    }
+}
