@@ -27,11 +27,18 @@ pub(crate) struct Policy {
     pub(crate) max_message_size: u64,
     /// Whether every client is told that the node is RabbitMQ.
     pub(crate) identifies_as_rabbitmq: bool,
+    /// The web pages that may open a WebSocket.
+    pub(crate) allowed_origins: Vec<String>,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { auto_create: true, max_message_size: 128 << 20, identifies_as_rabbitmq: false }
+        Self {
+            auto_create: true,
+            max_message_size: 128 << 20,
+            identifies_as_rabbitmq: false,
+            allowed_origins: Vec::new(),
+        }
     }
 }
 

@@ -9,11 +9,12 @@ use axum::middleware::from_fn_with_state;
 use tokio::net::TcpListener;
 
 pub(crate) use self::health::Readiness;
+use crate::transport::Certificates;
 
 /// Serves until it is dropped.
-pub(crate) async fn serve(listener: TcpListener, readiness: Readiness) {
+pub(crate) async fn serve(listener: TcpListener, tls: Option<Certificates>, readiness: Readiness) {
     let routes = health::routes(readiness.clone()).layer(from_fn_with_state(readiness, azure::intercept));
-    connections::serve(listener, routes).await;
+    connections::serve(listener, tls, routes).await;
 }
 
 #[cfg(test)]
@@ -27,7 +28,7 @@ mod tests {
     async fn azure_clients_are_told_to_wait_until_recovery_is_done() -> std::io::Result<()> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let address = listener.local_addr()?;
-        tokio::spawn(serve(listener, Readiness::default()));
+        tokio::spawn(serve(listener, None, Readiness::default()));
         for (path, words) in [("/health", "unhealthy"), ("/orders?api-version=2021-05", "<Code>503</Code>")] {
             let (mut stream, mut reply) = (TcpStream::connect(address).await?, String::new());
             stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes()).await?;

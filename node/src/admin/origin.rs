@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, header};
 /// name at loopback, so only an IP address or `localhost` proves that the page is the node's.
 pub(super) fn is_foreign(headers: &HeaderMap) -> bool {
     let Some(origin) = headers.get(header::ORIGIN) else { return false };
-    let authority = origin.to_str().ok().and_then(|it| it.strip_prefix("http://")?.parse::<Authority>().ok());
+    let authority = origin.to_str().ok().and_then(|it| it.split_once("://")?.1.parse::<Authority>().ok());
     !authority.is_some_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
         headers.get(header::HOST).is_some_and(|host| host == authority.as_str())

@@ -79,9 +79,9 @@ pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
         rabbitmq: &rabbitmq_definitions,
     })?;
     config.policy.identifies_as_rabbitmq = identify_as.is_some();
-    config.listeners.extend(listen);
+    config.listeners.extend(listen.into_iter().map(Into::into));
     if config.listeners.is_empty() {
-        config.listeners.push(DEFAULT_LISTENER.parse()?);
+        config.listeners.push(DEFAULT_LISTENER.parse::<HostPort>()?.into());
     }
     raise_open_file_limit();
     // From here on a signal is remembered, so one that comes during recovery also ends in order.

@@ -8,6 +8,7 @@ mod error;
 mod host_port;
 mod json;
 mod limits;
+mod listener;
 mod oauth;
 mod queue;
 mod rabbitmq;
@@ -17,6 +18,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+mod tls;
 mod topic;
 mod user;
 mod value;
@@ -30,8 +32,10 @@ pub(crate) use self::entity::Entity;
 pub(crate) use self::error::ConfigError;
 use self::error::Mistake;
 pub(crate) use self::host_port::HostPort;
+pub(crate) use self::listener::Listener;
 pub(crate) use self::rabbitmq::{Definitions, VirtualHost};
 use self::table::Table;
+pub(crate) use self::tls::TlsFiles;
 use crate::auth::Access;
 use crate::limits::Limits;
 use crate::shared::Policy;
@@ -45,7 +49,8 @@ pub(crate) struct Config {
     pub(crate) limits: Limits,
     pub(crate) router: Options,
     pub(crate) access: Access,
-    pub(crate) listeners: Vec<HostPort>,
+    pub(crate) listeners: Vec<Listener>,
+    pub(crate) http_tls: Option<TlsFiles>,
     /// Each topic comes before its subscriptions.
     pub(crate) entities: Vec<Entity>,
     pub(crate) rabbitmq: Definitions,
@@ -96,6 +101,7 @@ impl Config {
         let mut table = Table::top(document.get_ref());
         let Self { mut policy, mut router, .. } = Self::default();
         table.set("auto_create", &mut policy.auto_create, value::switch)?;
+        table.set("allowed_origins", &mut policy.allowed_origins, listener::origins)?;
         table.set("max_message_size", &mut policy.max_message_size, |it| value::size(it, 1))?;
         table.set("memory_limit", &mut router.memory_limit, |it| value::size(it, MIN_MEMORY_LIMIT))?;
         table.set("min_free_disk", &mut router.min_free_disk, |it| value::size(it, 0))?;
@@ -103,6 +109,7 @@ impl Config {
         let (listeners, queues) = (table.tables("listener")?, table.tables("queue")?);
         let (topics, streams) = (table.tables("topic")?, table.tables("stream")?);
         let (users, oauth) = (table.tables("user")?, table.table("oauth")?);
+        let http = table.table("http")?;
         table.refuse_other_keys()?;
         let oauth = oauth.map(|table| oauth::read(table, folder)).transpose()?;
         let config = Self {
@@ -110,7 +117,11 @@ impl Config {
             access: Access { oauth, ..Access::default() },
             router,
             limits,
-            listeners: listeners.into_iter().map(read_listener).collect::<Result<_, _>>()?,
+            listeners: listeners
+                .into_iter()
+                .map(|it| listener::read(it, folder))
+                .collect::<Result<_, _>>()?,
+            http_tls: listener::read_http(http, folder)?,
             entities: [queue::read_all(queues)?, topic::read_all(topics)?, stream::read_all(streams)?]
                 .into_iter()
                 .flatten()
@@ -148,10 +159,4 @@ impl<'a> Source<'a> {
         }
         self.locate(result)
     }
-}
-
-fn read_listener(mut table: Table<'_>) -> Result<HostPort, Mistake> {
-    let address = table.get("address", |it| value::string(it)?.parse())?;
-    table.refuse_other_keys()?;
-    address.ok_or_else(|| table.lacks("address"))
 }

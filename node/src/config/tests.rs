@@ -65,7 +65,7 @@ fn every_key_reaches_its_setting() {
     assert_eq!((config.policy.auto_create, config.policy.max_message_size), (false, 1_000_000));
     assert_eq!((config.router.memory_limit, config.router.min_free_disk), (1536 << 20, 0));
     assert_eq!(
-        config.listeners.iter().map(HostPort::to_string).collect::<Vec<_>>(),
+        config.listeners.iter().map(|it| it.address.to_string()).collect::<Vec<_>>(),
         ["localhost:1", "[::1]:0"]
     );
     let seconds = |count| Some(Duration::from_secs(count));
@@ -141,6 +141,11 @@ fn bad_values_are_named() {
         ("min_free_disk = -1", "found -1"),
         ("min_free_disk = '99EiB'", "a smaller size"),
         ("max_message_size = 0", "at least 1 B"),
+        ("listener = [{ address = 'a:1', tls = true }]", "expected { certificate"),
+        ("http = { tls = { certificate = 'a.pem' } }", "has no `key`"),
+        ("allowed_origins = ['app.example']", "a scheme and a host"),
+        ("allowed_origins = ['https://app.example/page']", "a scheme and a host"),
+        ("allowed_origins = ['https://*.example']", "a scheme and a host"),
         ("listener = [{ address = 5672 }]", "a string"),
         ("listener = [{ address = '5672' }]", "lacks a host or a port"),
         ("listener = [{ address = ':5672' }]", "no valid host"),

@@ -176,6 +176,10 @@ impl Connection {
         Some((timeout / 2).max(MIN_HEARTBEAT_INTERVAL))
     }
 
+    pub(crate) fn peer_max_frame_size(&self) -> u32 {
+        self.output.peer_max_frame_size()
+    }
+
     /// When [`handle_deadline`](Self::handle_deadline) is next due. Calling it early does no harm.
     pub(crate) fn deadline(&self) -> Option<Instant> {
         match (self.life, self.handshake_limit) {

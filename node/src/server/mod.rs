@@ -1,5 +1,6 @@
 //! A node from start to stop: its ports, its router, and the order in which they open and close.
 
+mod certificates;
 mod declare;
 mod import;
 mod port;
@@ -16,11 +17,12 @@ use amqp10_codec::{AmqpError, condition};
 use amqp10_router::{Listener, Options, Refusal, Router, StoreError};
 use tokio::task::{JoinSet, spawn_blocking};
 
+pub(crate) use self::certificates::PortCertificates;
 use self::port::Port;
 use crate::admin::{self, Readiness};
 use crate::config::{Config, ConfigError, Definitions, Entity, HostPort};
 use crate::shared::{DEFAULT_HOST, Shared};
-use crate::transport::accept_connections;
+use crate::transport::{TlsError, accept_connections};
 
 pub(crate) struct Settings {
     pub(crate) data_dir: PathBuf,
@@ -41,6 +43,10 @@ pub(crate) enum StartError {
     Exposed(HostPort),
     #[error("cannot listen for {protocol} on {address}: {cause}")]
     Listen { protocol: &'static str, address: SocketAddr, cause: io::Error },
+    #[error("{0} is given twice as a listener, and a port with TLS can have only one")]
+    Repeated(SocketAddr),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
     #[error("cannot declare an entity: {0}")]
     Declare(#[from] Refusal),
     #[error(transparent)]
@@ -53,6 +59,7 @@ pub(crate) enum StartError {
 pub(crate) struct Node {
     shared: Arc<Shared>,
     readiness: Readiness,
+    certificates: PortCertificates,
     /// The accept loops, which end when this is dropped.
     _listeners: JoinSet<()>,
 }
@@ -62,15 +69,17 @@ impl Node {
     /// answers during recovery; AMQP connections are refused until it is done.
     pub(crate) async fn start(settings: Settings) -> Result<Self, StartError> {
         let Settings { data_dir, http, allow_anonymous, config } = settings;
-        let amqp_ports = Port::claim_all("AMQP", &config.listeners, allow_anonymous).await?;
+        let certificates = PortCertificates::load(&config)?;
+        let http = http.map(|address| (address, certificates.http.clone()));
+        let amqp_ports = Port::claim_all("AMQP", &certificates.listeners, allow_anonymous).await?;
         let http_ports = Port::claim_all("HTTP", http.as_slice(), allow_anonymous).await?;
 
         let readiness = Readiness::default();
         let mut listeners = JoinSet::new();
         for port in http_ports {
-            let (listener, address) = port.listen()?;
-            listeners.spawn(admin::serve(listener, readiness.clone()));
-            tracing::info!("listening on http://{address}");
+            let (listener, tls, url) = port.listen()?;
+            listeners.spawn(admin::serve(listener, tls, readiness.clone()));
+            tracing::info!("listening on {url}");
         }
 
         let router = recover(data_dir, config.router).await?;
@@ -79,11 +88,11 @@ impl Node {
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
         readiness.set(Some(shared.router.host(DEFAULT_HOST)));
-        for (listener, address) in opened {
-            listeners.spawn(accept_connections(listener, Arc::clone(&shared)));
-            tracing::info!("listening on amqp://{address}");
+        for (listener, tls, url) in opened {
+            listeners.spawn(accept_connections(listener, tls, Arc::clone(&shared)));
+            tracing::info!("listening on {url}");
         }
-        Ok(Self { shared, readiness, _listeners: listeners })
+        Ok(Self { shared, readiness, certificates, _listeners: listeners })
     }
 
     /// Serves until `stop` completes or the store fails. Then it closes every connection, commits

@@ -8,6 +8,7 @@ use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
 use super::StartError;
 use crate::config::HostPort;
+use crate::transport::Certificates;
 
 /// Room for the clients that all reconnect at once after a restart. The kernel may lower it.
 const BACKLOG: u32 = 4096;
@@ -17,28 +18,32 @@ pub(super) struct Port {
     protocol: &'static str,
     address: SocketAddr,
     socket: TcpSocket,
+    tls: Option<Certificates>,
 }
 
 impl Port {
-    /// Binds every address of each host. One that is given twice is bound once.
+    /// Binds every address of each host. One that is given twice is bound once, unless it has TLS.
     pub(super) async fn claim_all(
         protocol: &'static str,
-        places: &[HostPort],
+        places: &[(HostPort, Option<Certificates>)],
         allow_anonymous: bool,
     ) -> Result<Vec<Self>, StartError> {
         let mut ports = Vec::<Self>::new();
-        for place in places {
+        for (place, tls) in places {
             let addresses = resolve(place).await?;
             if !allow_anonymous && !addresses.iter().all(|it| it.ip().to_canonical().is_loopback()) {
                 return Err(StartError::Exposed(place.clone()));
             }
             let mut candidates = addresses.len();
             for address in addresses {
-                if ports.iter().any(|port| port.address == address) {
+                if let Some(earlier) = ports.iter().find(|port| port.address == address) {
+                    if earlier.tls.is_some() || tls.is_some() {
+                        return Err(StartError::Repeated(address));
+                    }
                     continue;
                 }
                 match Self::bind(protocol, address) {
-                    Ok(port) => ports.push(port),
+                    Ok(port) => ports.push(Self { tls: tls.clone(), ..port }),
                     // `localhost` often includes ::1 on a machine that has no IPv6.
                     Err(cause) if is_not_of_this_machine(&cause) && candidates > 1 => {
                         candidates -= 1;
@@ -51,11 +56,12 @@ impl Port {
         Ok(ports)
     }
 
-    /// Starts to take connections. The address has the real port in place of 0.
-    pub(super) fn listen(self) -> Result<(TcpListener, SocketAddr), StartError> {
-        let Self { protocol, address, socket } = self;
+    /// Starts to take connections. The URL has the real port in place of 0.
+    pub(super) fn listen(self) -> Result<(TcpListener, Option<Certificates>, String), StartError> {
+        let Self { protocol, address, socket, tls } = self;
+        let url = format!("{}{}://{address}", protocol.to_lowercase(), if tls.is_some() { "s" } else { "" });
         match socket.listen(BACKLOG) {
-            Ok(listener) => Ok((listener, address)),
+            Ok(listener) => Ok((listener, tls, url)),
             Err(cause) => Err(StartError::Listen { protocol, address, cause }),
         }
     }
@@ -65,7 +71,7 @@ impl Port {
         // A restart must not wait for the last run's connections to leave TIME_WAIT.
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
-        Ok(Self { protocol, address: socket.local_addr()?, socket })
+        Ok(Self { protocol, address: socket.local_addr()?, socket, tls: None })
     }
 }
 

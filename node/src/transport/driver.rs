@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::{Sleep, sleep, timeout};
+use tokio::time::{Sleep, sleep};
 
 use super::input::Input;
+use super::layers::Socket;
 use crate::links::{Admission, Links};
 use crate::protocol::Connection;
 use crate::shared::Shared;
@@ -18,22 +18,23 @@ use crate::shared::Shared;
 const ROUNDS_PER_TURN: usize = 8;
 /// How long a connection that is over may go on trying to write its last bytes.
 const LAST_WRITES: Duration = Duration::from_secs(30);
-/// How long we then wait for the peer to hang up.
-const LINGER: Duration = Duration::from_secs(1);
 
 /// Runs an accepted connection to its end. It must have a task to itself, since it keeps the waker.
+/// `first` has been read from the socket already.
 pub(super) async fn serve(
-    socket: impl AsyncRead + AsyncWrite + Unpin,
+    socket: impl Socket,
+    first: Vec<u8>,
+    began: Instant,
     peer: super::Peer,
     admission: Admission,
     shared: Arc<Shared>,
 ) {
     let now = Instant::now();
     let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
-    let connection = Connection::accept(Arc::clone(&shared.protocol), now);
+    let connection = Connection::accept(Arc::clone(&shared.protocol), began);
     let mut driver = Driver {
         socket,
-        input: Input::default(),
+        input: Input::new(first),
         links: Links::new(shared, connection, peer, admission, waker),
         timer: Box::pin(sleep(Duration::ZERO)),
         last_write: now,
@@ -42,15 +43,7 @@ pub(super) async fn serve(
         needs_flush: false,
     };
     poll_fn(|context| driver.poll(context)).await;
-
-    // Closing a socket with unread bytes resets it, and the peer may then lose our last frames.
-    let socket = &mut driver.socket;
-    let _ = timeout(LINGER, async {
-        socket.shutdown().await?;
-        while socket.read(&mut [0; 512]).await? > 0 {}
-        std::io::Result::Ok(())
-    })
-    .await;
+    super::hang_up(&mut driver.socket).await;
 }
 
 struct Driver<S> {
@@ -64,7 +57,7 @@ struct Driver<S> {
     needs_flush: bool,
 }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
+impl<S: Socket> Driver<S> {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<()> {
         let mut is_idle = false;
         for _ in 0..ROUNDS_PER_TURN {
@@ -109,6 +102,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Driver<S> {
 
     fn write(&mut self, context: &mut Context<'_>, now: Instant) -> bool {
         let mut has_written = false;
+        self.socket.limit_frames(self.links.wire.connection.peer_max_frame_size());
         while let Some(bytes) = self.links.wire.sendable() {
             match Pin::new(&mut self.socket).poll_write(context, bytes) {
                 Poll::Pending => break,

@@ -11,10 +11,13 @@ use crate::buffers;
 /// A remainder up to this size is copied out, so that the large buffer can serve other connections.
 const SMALL_REMAINDER: usize = 16 * 1024;
 
-#[derive(Default)]
 pub(super) struct Input(Vec<u8>);
 
 impl Input {
+    pub(super) fn new(first: Vec<u8>) -> Self {
+        Self(first)
+    }
+
     /// Reads once. Zero bytes mean that the stream has ended.
     pub(super) fn poll_read(
         &mut self,

@@ -9,3 +9,10 @@ pub(crate) struct Peer {
     /// The common name, and then the alternative names, of a verified client certificate.
     pub(crate) certificate_names: Vec<String>,
 }
+
+impl Peer {
+    /// Before any TLS.
+    pub(crate) fn at(address: SocketAddr) -> Self {
+        Self { address, is_encrypted: false, certificate_names: Vec::new() }
+    }
+}
