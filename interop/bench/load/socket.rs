@@ -24,8 +24,9 @@ impl Broker {
         let tls = ca.map(|file| {
             let mut roots = RootCertStore::empty();
             roots.add(CertificateDer::from_pem_file(file).expect("--ca")).expect("--ca");
-            let builder =
-                ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+            #[allow(deprecated, reason = "the node uses ring too")]
+            let provider = rustls::crypto::ring::default_provider();
+            let builder = ClientConfig::builder_with_provider(provider.into());
             let builder = builder.with_safe_default_protocol_versions().expect("ring has them");
             Arc::new(builder.with_root_certificates(roots).with_no_client_auth())
         });
