@@ -7,8 +7,9 @@ use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::{Readiness, origin};
+use super::{Readiness, login, origin};
 use crate::dialect::azure::atom::{self, Failure, Reply};
+use crate::transport::Peer;
 
 /// Room for a rule with the longest filter and action.
 const MAX_BODY_BYTES: usize = 256 * 1024;
@@ -21,7 +22,8 @@ pub(super) async fn intercept(State(readiness): State<Readiness>, request: Reque
     }
     let Reply { status, content_type, body } = answer(&readiness, request).await.unwrap_or_else(Reply::from);
     let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    (status, [(header::CONTENT_TYPE, content_type)], body).into_response()
+    let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+    (status, challenge, [(header::CONTENT_TYPE, content_type)], body).into_response()
 }
 
 async fn answer(readiness: &Readiness, request: Request) -> Result<Reply, Failure> {
@@ -32,16 +34,30 @@ async fn answer(readiness: &Readiness, request: Request) -> Result<Reply, Failur
     let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| {
         Failure::new(413, format!("the body is incomplete, or has more than {MAX_BODY_BYTES} bytes"))
     })?;
-    let namespace =
-        readiness.namespace().ok_or_else(|| Failure::new(503, "the node is starting or stopping"))?;
+    let ready = readiness.get().ok_or_else(|| Failure::new(503, "the node is starting or stopping"))?;
+    let (access, namespace) = (ready.shared.access(), &ready.namespace);
+    if access.is_open() && !ready.allows_anonymous && origin::has_foreign_host(&head.headers) {
+        return Err(Failure::new(
+            403,
+            "a node with no users answers only to localhost or an IP address: add a user, or pass --allow-anonymous",
+        ));
+    }
+    let (guard, forward_guard) = (login::guard(&access, &head)?, login::forward_guard(&access, &head)?);
     let authority = head.headers.get(header::HOST).and_then(|host| host.to_str().ok());
     let reply = namespace.answer(&atom::Request {
         method: head.method.as_str(),
+        scheme: if head.extensions.get::<Peer>().is_some_and(|peer| peer.is_encrypted) {
+            "https"
+        } else {
+            "http"
+        },
         authority: authority.filter(|it| it.len() <= MAX_AUTHORITY_BYTES).unwrap_or("localhost"),
         path: head.uri.path(),
         query: head.uri.query().unwrap_or_default(),
         is_update: head.headers.contains_key(header::IF_MATCH),
         body: &body,
+        guard: &guard,
+        forward_guard: &forward_guard,
     });
     // A read or a 409 waits too: it may tell of another request's change, which a crash could still undo.
     namespace.host.synced(namespace.host.flush()).await;

@@ -3,6 +3,7 @@
 mod azure;
 mod connections;
 mod health;
+mod login;
 mod origin;
 
 use axum::middleware::from_fn_with_state;

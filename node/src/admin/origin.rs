@@ -5,14 +5,23 @@ use std::net::IpAddr;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
 
-/// Whether a browser sent the request for a page that this port did not serve. A site can point its own
-/// name at loopback, so only an IP address or `localhost` proves that the page is the node's.
+/// Whether a browser sent the request for a page that this port did not serve.
 pub(super) fn is_foreign(headers: &HeaderMap) -> bool {
     let Some(origin) = headers.get(header::ORIGIN) else { return false };
-    let authority = origin.to_str().ok().and_then(|it| it.split_once("://")?.1.parse::<Authority>().ok());
-    !authority.is_some_and(|authority| {
+    let place =
+        origin.to_str().ok().and_then(|it| it.strip_prefix("http://").or(it.strip_prefix("https://")));
+    !place.is_some_and(|place| headers.get(header::HOST).is_some_and(|host| host == place) && is_own(place))
+}
+
+/// A page's reads of its own site carry no `Origin`, so only `Host` shows that the site is another's.
+pub(super) fn has_foreign_host(headers: &HeaderMap) -> bool {
+    headers.get(header::HOST).is_some_and(|host| !host.to_str().is_ok_and(is_own))
+}
+
+/// A site can point its own name at loopback, so only an IP address or `localhost` is surely the node.
+fn is_own(place: &str) -> bool {
+    place.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
-        headers.get(header::HOST).is_some_and(|host| host == authority.as_str())
-            && (name == "localhost" || name.parse::<IpAddr>().is_ok())
+        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok()
     })
 }

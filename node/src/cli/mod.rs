@@ -1,20 +1,26 @@
 //! The command line, with one file for each subcommand.
 
 mod body_text;
+mod config;
 mod lines;
 mod logging;
+mod passwords;
 mod receive;
+mod remote;
 mod send;
 mod serve;
 mod signals;
 
 use std::error::Error;
+use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
 use tokio::runtime::Builder;
 use tracing_subscriber::filter::Targets;
+
+use self::logging::Escaping;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,20 +46,36 @@ enum Command {
     Serve(serve::Args),
     Send(send::Args),
     Receive(receive::Args),
+    #[command(subcommand)]
+    Config(config::Command),
 }
 
 /// Runs the `amqp10` command with the arguments and environment of this process.
 pub fn run_command_line() -> ExitCode {
-    let CommandLine { command, log } = CommandLine::parse();
+    let CommandLine { command, log } = CommandLine::try_parse().unwrap_or_else(|error| exit_with(&error));
     logging::start(log);
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
+            let mut line = Escaping(String::new());
+            line.write_str(&passwords::hide(&error.to_string())).ok();
             // `eprintln!` would panic if standard error is closed.
-            writeln!(io::stderr(), "error: {error}").ok();
+            writeln!(io::stderr(), "error: {}", line.0).ok();
             ExitCode::FAILURE
         }
     }
+}
+
+/// Prints help, or a complaint about the command line.
+fn exit_with(error: &clap::Error) -> ! {
+    let text = error.render().to_string();
+    let hidden = passwords::hide(&text);
+    if hidden == text {
+        error.exit();
+    }
+    let bytes = hidden.as_bytes();
+    if error.use_stderr() { io::stderr().write_all(bytes) } else { io::stdout().write_all(bytes) }.ok();
+    std::process::exit(error.exit_code())
 }
 
 fn run(command: Command) -> Result<(), Box<dyn Error>> {
@@ -62,6 +84,7 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Serve(args) => runtime(Builder::new_multi_thread())?.block_on(serve::run(args)),
         Command::Send(args) => runtime(Builder::new_current_thread())?.block_on(send::run(args)),
         Command::Receive(args) => runtime(Builder::new_current_thread())?.block_on(receive::run(args)),
+        Command::Config(command) => runtime(Builder::new_current_thread())?.block_on(config::run(command)),
     }
 }
 
@@ -74,7 +97,10 @@ mod tests {
     #[test]
     fn every_flag_has_a_variable_of_its_name() {
         let root = CommandLine::command();
-        for argument in root.get_subcommands().chain([&root]).flat_map(clap::Command::get_arguments) {
+        let nested = root.get_subcommands().flat_map(clap::Command::get_subcommands);
+        for argument in
+            root.get_subcommands().chain(nested).chain([&root]).flat_map(clap::Command::get_arguments)
+        {
             if let Some(flag) = argument.get_long() {
                 let variable = format!("AMQP10_{}", flag.to_uppercase().replace('-', "_"));
                 assert_eq!(argument.get_env(), Some(variable.as_ref()));

@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use super::body_text::write_body;
 use super::signals::stop_signal;
-use crate::client::{ClientError, Received, Receiver, Start};
+use crate::client::{Received, Receiver, Start};
 use crate::protocol::DeliveryId;
 
 /// How long a line that is being written may take after Ctrl-C.
@@ -40,9 +40,8 @@ pub(super) struct Args {
     /// Where to start in a stream: first, last, next, an offset, a time (2026-01-31T09:00:00Z) or an age (10m)
     #[arg(long, env = "AMQP10_FROM", value_name = "START")]
     from: Option<Start>,
-    /// The node, as `amqp://[USER:PASSWORD@]HOST[:PORT]`
-    #[arg(long, env = "AMQP10_URL", hide_env_values = true, default_value = "amqp://127.0.0.1:5672")]
-    url: String,
+    #[command(flatten)]
+    node: super::remote::Args,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,8 +53,7 @@ enum PrintError {
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let url = args.url.parse().map_err(ClientError::Url)?;
-    let mut receiver = Receiver::attach(&url, &args.address, args.count, args.from).await?;
+    let mut receiver = Receiver::attach(&args.node.remote()?, &args.address, args.count, args.from).await?;
     let mut printer = Printer::start();
     let result = relay(&mut receiver, &mut printer, args.count).await;
     for id in printer.stop().await {

@@ -10,7 +10,7 @@ use clap::builder::NonEmptyStringValueParser;
 use tokio::sync::mpsc;
 
 use super::lines::Lines;
-use crate::client::{ClientError, Sender};
+use crate::client::Sender;
 
 /// Standard input is read this far ahead of sending, in each of a few batches.
 const BATCH_BYTES: usize = 64 * 1024;
@@ -27,13 +27,12 @@ pub(super) struct Args {
     /// The body of the one message. Without it, each line of standard input is a message.
     /// UTF-8 is sent as a string, anything else as binary data
     body: Option<OsString>,
-    /// The node, as `amqp://[USER:PASSWORD@]HOST[:PORT]`
-    #[arg(long, env = "AMQP10_URL", hide_env_values = true, default_value = "amqp://127.0.0.1:5672")]
-    url: String,
+    #[command(flatten)]
+    node: super::remote::Args,
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let mut sender = Sender::attach(&args.url.parse().map_err(ClientError::Url)?, &args.address).await?;
+    let mut sender = Sender::attach(&args.node.remote()?, &args.address).await?;
     let fed = match args.body {
         Some(body) => sender.send(&encode(body.into_encoded_bytes())).await.map_err(Into::into),
         None => send_lines(&mut sender).await,

@@ -3,11 +3,12 @@
 use std::error::Error;
 use std::path::PathBuf;
 
-use clap::builder::BoolishValueParser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
 
+use super::config::Flags;
 use super::signals::stop_signal;
-use crate::config::{Config, Files, HostPort};
+use crate::config::HostPort;
 use crate::server::{Node, Settings};
 
 const DEFAULT_LISTENER: &str = "127.0.0.1:5672";
@@ -18,7 +19,7 @@ const OPEN_FILES_IF_UNLIMITED: u64 = 10_240;
 /// Run a node, until SIGTERM or Ctrl-C
 ///
 /// A queue is created when a client first uses its address. A message is accepted only once it is
-/// synced to the data directory.
+/// synced to the data directory. SIGHUP reloads users, permissions, keys and certificates.
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Where queues and messages are kept. It is created if it is missing
@@ -32,23 +33,14 @@ pub(super) struct Args {
     #[arg(long, env = "AMQP10_HTTP", value_name = "HOST:PORT|off", default_value = "127.0.0.1:15672")]
     #[arg(value_parser = parse_http)]
     http: Http,
-    /// A TOML file of limits, listeners and queues
+    /// A TOML file of listeners, users, limits and queues
     #[arg(long, env = "AMQP10_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Entities to declare, in the Config.json of the Azure Service Bus emulator. With it, using an
-    /// address creates nothing
-    #[arg(long, env = "AMQP10_AZURE_CONFIG", value_name = "FILE")]
-    azure_config: Option<PathBuf>,
-    /// Virtual hosts, queues, exchanges, bindings and policies to add, as `rabbitmqctl
-    /// export_definitions` writes them. It may be repeated
-    #[arg(long, env = "AMQP10_RABBITMQ_DEFINITIONS", value_name = "FILE")]
-    rabbitmq_definitions: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
     /// Tell every client that the node is this product. RabbitMQ's Python client refuses any other
     #[arg(long, env = "AMQP10_IDENTIFY_AS", value_name = "PRODUCT", value_parser = ["rabbitmq"], ignore_case = true)]
     identify_as: Option<String>,
-    /// Permit addresses beyond loopback. Anyone who can reach them can send and receive
-    #[arg(long, env = "AMQP10_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
-    allow_anonymous: bool,
 }
 
 /// Clap would take a bare `Option` to mean that the flag is absent.
@@ -63,21 +55,11 @@ fn parse_http(text: &str) -> Result<Http, String> {
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let Args {
-        data_dir,
-        listen,
-        http: Http(http),
-        config,
-        azure_config,
-        rabbitmq_definitions,
-        identify_as,
-        allow_anonymous,
-    } = args;
-    let mut config = Config::load(Files {
-        toml: config.as_deref(),
-        azure: azure_config.as_deref(),
-        rabbitmq: &rabbitmq_definitions,
-    })?;
+    let Args { data_dir, listen, http: Http(http), config, flags, identify_as } = args;
+    // Until this, SIGHUP would end the process. One that comes during recovery is acted on after it.
+    let mut hangups = signal(SignalKind::hangup())?;
+    let (sources, allow_anonymous) = (flags.sources(config), flags.allow_anonymous);
+    let mut config = sources.load()?;
     config.policy.identifies_as_rabbitmq = identify_as.is_some();
     config.listeners.extend(listen.into_iter().map(Into::into));
     if config.listeners.is_empty() {
@@ -87,8 +69,15 @@ pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     // From here on a signal is remembered, so one that comes during recovery also ends in order.
     let signal = stop_signal()?;
     let node = Node::start(Settings { data_dir, http, allow_anonymous, config }).await?;
+    let reloader = node.reloader();
+    let reloading = async move {
+        loop {
+            hangups.recv().await;
+            reloader.reload(&sources).await;
+        }
+    };
     let stop = async {
-        let name = signal.await;
+        let name = tokio::select! { name = signal => name, never = reloading => never };
         tracing::info!("stopping on {name}");
     };
     Ok(node.run_until(stop).await?)

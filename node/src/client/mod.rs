@@ -1,6 +1,7 @@
-//! A small client for the command line: one TCP connection with one link, on the node's own protocol code.
+//! A small client for the command line: one connection with one link, on the node's own protocol code.
 
 mod receiver;
+mod remote;
 mod sender;
 mod socket;
 mod start;
@@ -9,16 +10,15 @@ mod url;
 use std::io;
 
 pub(crate) use receiver::{Received, Receiver};
+pub(crate) use remote::Remote;
 pub(crate) use sender::Sender;
 pub(crate) use start::Start;
-pub(crate) use url::{Url, UrlError};
+pub(crate) use url::Url;
 
 use crate::protocol::Ending;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ClientError {
-    #[error(transparent)]
-    Url(#[from] UrlError),
     #[error("cannot connect to {address}: {cause}")]
     Connect { address: String, cause: io::Error },
     #[error("{address}: {how}")]

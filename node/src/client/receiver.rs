@@ -6,7 +6,7 @@ use std::mem;
 use amqp10_codec::{Attach, DeliveryStateRef, Role, SenderSettleMode, Source, Target};
 
 use super::socket::Socket;
-use super::{ClientError, Start, Url};
+use super::{ClientError, Remote, Start};
 use crate::dialect::START_FILTER;
 use crate::protocol::{DeliveryId, Event, IncomingTransfer, LinkId, Settings};
 
@@ -48,7 +48,7 @@ struct Held {
 impl Receiver {
     /// With a `limit`, credit is never granted for more messages than that.
     pub(crate) async fn attach(
-        url: &Url,
+        remote: &Remote,
         address: &str,
         limit: Option<u64>,
         start: Option<Start>,
@@ -65,7 +65,7 @@ impl Receiver {
             ..Attach::default()
         };
         let settings = Settings { incoming_window: WINDOW, ..Settings::default() };
-        let (mut socket, link, answer) = Socket::attach(url, settings, attach).await?;
+        let (mut socket, link, answer) = Socket::attach(remote, settings, attach).await?;
         // The answer names the filters that are in force (messaging 3.5.3). Without this one, the link would
         // consume what it was meant to replay.
         if needs_stream && answer.source.is_none_or(|source| source.filter.get(START_FILTER).is_none()) {

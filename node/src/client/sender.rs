@@ -6,7 +6,7 @@ use amqp10_codec::{Attach, DeliveryStateRef, Role, SenderSettleMode, Source, Tar
 use tokio::time::timeout;
 
 use super::socket::Socket;
-use super::{ClientError, Url};
+use super::{ClientError, Remote};
 use crate::protocol::{Connection, Event, LinkId, NewDelivery, Settings, Token};
 
 /// Output beyond this is written before more is added.
@@ -33,7 +33,7 @@ struct Tally {
 }
 
 impl Sender {
-    pub(crate) async fn attach(url: &Url, address: &str) -> Result<Self, ClientError> {
+    pub(crate) async fn attach(remote: &Remote, address: &str) -> Result<Self, ClientError> {
         let outcomes =
             ["accepted", "rejected", "released", "modified"].map(|kind| format!("amqp:{kind}:list"));
         let attach = Attach {
@@ -43,7 +43,7 @@ impl Sender {
             target: Some(Target::new(address).into()),
             ..Attach::default()
         };
-        let (socket, link, answer) = Socket::attach(url, Settings::default(), attach).await?;
+        let (socket, link, answer) = Socket::attach(remote, Settings::default(), attach).await?;
         let max_message_size = answer.max_message_size.filter(|&max| max != 0);
         Ok(Self { socket, link, max_message_size, tally: Tally::default(), has_complained: false })
     }

@@ -1,4 +1,4 @@
-//! Drives a dialling [`Connection`] over TCP, inside whichever task awaits it.
+//! Drives a dialling [`Connection`] over a stream, inside whichever task awaits it.
 
 use std::future::pending;
 use std::hash::{BuildHasher, RandomState};
@@ -8,19 +8,23 @@ use std::time::{Duration, Instant};
 use amqp10_codec::{Attach, Open, Role};
 use sasl::client::Mechanism;
 use sasl::client::mechanisms::{Anonymous, Plain};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::{sleep_until, timeout};
 
-use super::{ClientError, Url};
+use super::remote::Stream;
+use super::{ClientError, Remote};
 use crate::protocol::{Connection, Credential, EMPTY_FRAME, Ending, Event, LinkId, Login, Settings};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const FAREWELL_TIMEOUT: Duration = Duration::from_millis(250);
 const READ_SIZE: usize = 64 * 1024;
 
 pub(super) struct Socket {
     pub(super) connection: Connection,
-    stream: TcpStream,
+    reader: ReadHalf<Box<dyn Stream>>,
+    writer: WriteHalf<Box<dyn Stream>>,
+    /// TLS may hold back what it has taken, until it is flushed.
+    is_flushed: bool,
     address: String,
     input: Vec<u8>,
     last_written: Instant,
@@ -33,13 +37,13 @@ pub(super) struct Socket {
 impl Socket {
     /// Connects, logs in and attaches one link, whose name is chosen here. Returns the peer's `attach`.
     pub(super) async fn attach(
-        url: &Url,
+        remote: &Remote,
         settings: Settings,
         attach: Attach,
     ) -> Result<(Self, LinkId, Attach), ClientError> {
         // Equal names would make two runs steal each other's links.
         let name = format!("amqp10-{:016x}", RandomState::new().hash_one(std::process::id()));
-        let mut socket = Self::connect(url, settings, &name).await?;
+        let mut socket = Self::connect(remote, settings, &name).await?;
         while !socket.connection.is_open() {
             socket.exchange(|_, _| {}).await;
             socket.fail_if_ended().await?;
@@ -66,13 +70,14 @@ impl Socket {
         }
     }
 
-    async fn connect(url: &Url, settings: Settings, container_id: &str) -> Result<Self, ClientError> {
+    async fn connect(remote: &Remote, settings: Settings, container_id: &str) -> Result<Self, ClientError> {
+        let url = &remote.url;
         let address = url.to_string();
-        let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect((url.host.as_str(), url.port)))
+        let stream = timeout(CONNECT_TIMEOUT, remote.connect())
             .await
             .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
-            .and_then(|stream| stream.set_nodelay(true).map(|()| stream))
             .map_err(|cause| ClientError::Connect { address: address.clone(), cause })?;
+        let (reader, writer) = tokio::io::split(stream);
         let credential = match &url.login {
             Some((user, password)) => credential(Plain::new(user, password)),
             None => credential(Anonymous::new()),
@@ -83,7 +88,9 @@ impl Socket {
         let now = Instant::now();
         Ok(Self {
             connection: Connection::dial(settings, Login { open, credential: Some(credential) }, now),
-            stream,
+            reader,
+            writer,
+            is_flushed: true,
             address,
             input: Vec::new(),
             last_written: now,
@@ -119,16 +126,16 @@ impl Socket {
         let deadline = self.connection.deadline();
         let heartbeat = self.connection.heartbeat_interval().map(|interval| self.last_written + interval);
         let output = self.connection.output_mut();
-        let (mut reader, mut writer) = self.stream.split();
         self.input.reserve(READ_SIZE);
         tokio::select! {
-            read = reader.read_buf(&mut self.input) => {
+            read = self.reader.read_buf(&mut self.input) => {
                 if !matches!(read, Ok(1..)) {
                     self.transport_error = read.err().or(self.transport_error.take());
                     self.connection.handle_eof();
                 }
             }
-            written = writer.write(output), if !output.is_empty() => {
+            written = write_or_flush(&mut self.writer, output), if !output.is_empty() || !self.is_flushed => {
+                self.is_flushed = output.is_empty();
                 // After a failed write, what the peer said last may still be there to read.
                 let count = written.unwrap_or_else(|cause| {
                     self.transport_error.get_or_insert(cause);
@@ -152,7 +159,11 @@ impl Socket {
             self.exchange(|_, _| {}).await;
         }
         // What is left is at most our answer to the peer's `close`, and nobody depends on it.
-        self.stream.try_write(self.connection.output()).ok();
+        let farewell = async {
+            self.writer.write_all(self.connection.output()).await?;
+            self.writer.shutdown().await
+        };
+        timeout(FAREWELL_TIMEOUT, farewell).await.ok();
         was_sound?;
         match self.connection.close_answer() {
             Some(Ending::PeerClosed { error: None }) => Ok(()),
@@ -175,6 +186,10 @@ impl Socket {
         let consumed = self.input.len() - rest.len();
         self.input.drain(..consumed);
     }
+}
+
+async fn write_or_flush(writer: &mut WriteHalf<Box<dyn Stream>>, output: &[u8]) -> io::Result<usize> {
+    if output.is_empty() { writer.flush().await.map(|()| 0) } else { writer.write(output).await }
 }
 
 fn credential(mut mechanism: impl Mechanism) -> Credential {

@@ -1,4 +1,4 @@
-//! `amqp://user:password@host:port`, with every part but the host optional.
+//! `amqp://user:password@host:port` or `amqps://…`, with every part but the host optional.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,10 +6,12 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 
 const DEFAULT_PORT: u16 = 5672;
+const DEFAULT_TLS_PORT: u16 = 5671;
 
 /// Where to dial, and as whom. It prints as `host:port`, never with the login.
 #[derive(Clone, Eq, PartialEq)]
 pub(crate) struct Url {
+    pub(super) is_tls: bool,
     pub(super) host: String,
     pub(super) port: u16,
     /// The user and the password.
@@ -18,17 +20,29 @@ pub(crate) struct Url {
 
 /// It quotes nothing that could be part of a password.
 #[derive(Debug, Eq, PartialEq, thiserror::Error)]
-#[error("bad URL: {0}; expected amqp://[USER:PASSWORD@]HOST[:PORT]")]
+#[error("bad URL: {0}; expected amqp[s]://[USER[:PASSWORD]@]HOST[:PORT]")]
 pub(crate) struct UrlError(&'static str);
+
+impl Url {
+    /// A password that the URL already has stays.
+    pub(crate) fn provide_password(&mut self, password: String) -> Result<(), UrlError> {
+        let (_, own) = self.login.as_mut().ok_or(UrlError("it names no user for AMQP10_PASSWORD"))?;
+        if own.is_empty() {
+            *own = password;
+        }
+        Ok(())
+    }
+}
 
 impl FromStr for Url {
     type Err = UrlError;
 
     fn from_str(text: &str) -> Result<Self, UrlError> {
-        let rest = match text.split_once("://") {
-            None => text,
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("amqp") => rest,
-            Some(_) => return Err(UrlError("the only scheme supported is amqp")),
+        let (is_tls, rest) = match text.split_once("://") {
+            None => (false, text),
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("amqp") => (false, rest),
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("amqps") => (true, rest),
+            Some(_) => return Err(UrlError("the scheme is neither amqp nor amqps")),
         };
         let (login, place) = match rest.rsplit_once('@') {
             Some((login, place)) => {
@@ -49,6 +63,7 @@ impl FromStr for Url {
             return Err(UrlError("there is no host"));
         }
         let port = match port {
+            "" if is_tls => DEFAULT_TLS_PORT,
             "" => DEFAULT_PORT,
             _ => port
                 .strip_prefix(':')
@@ -56,7 +71,7 @@ impl FromStr for Url {
                 .filter(|&port| port != 0)
                 .ok_or(UrlError("the port is not a number from 1 to 65535"))?,
         };
-        Ok(Self { host: host.to_owned(), port, login })
+        Ok(Self { is_tls, host: host.to_owned(), port, login })
     }
 }
 
@@ -87,6 +102,7 @@ mod tests {
     fn every_part_but_the_host_is_optional() {
         for (text, place, login) in [
             ("amqp://example", "example:5672", None),
+            ("amqps://example", "example:5671", None),
             ("example:1", "example:1", None),
             ("AMQP://[::1]:5673/", "[::1]:5673", None),
             ("amqp://ann@example", "example:5672", Some(("ann", ""))),

@@ -4,6 +4,7 @@ mod certificates;
 mod declare;
 mod import;
 mod port;
+mod reload;
 
 use std::future::poll_fn;
 use std::io;
@@ -17,8 +18,9 @@ use amqp10_codec::{AmqpError, condition};
 use amqp10_router::{Listener, Options, Refusal, Router, StoreError};
 use tokio::task::{JoinSet, spawn_blocking};
 
-pub(crate) use self::certificates::PortCertificates;
+use self::certificates::PortCertificates;
 use self::port::Port;
+pub(crate) use self::reload::{Reloader, Sources};
 use crate::admin::{self, Readiness};
 use crate::config::{Config, ConfigError, Definitions, Entity, HostPort};
 use crate::shared::{DEFAULT_HOST, Shared};
@@ -27,7 +29,7 @@ use crate::transport::{TlsError, accept_connections};
 pub(crate) struct Settings {
     pub(crate) data_dir: PathBuf,
     pub(crate) http: Option<HostPort>,
-    /// Whether addresses beyond loopback may be served, although anyone can log in.
+    /// Whether addresses beyond loopback may be served with no users, so that anyone can log in.
     pub(crate) allow_anonymous: bool,
     pub(crate) config: Config,
 }
@@ -37,8 +39,8 @@ pub(crate) enum StartError {
     #[error("cannot find the address of {address}: {cause}")]
     Resolve { address: HostPort, cause: io::Error },
     #[error(
-        "{0} is not a loopback address, and the node checks no passwords: use 127.0.0.1, or pass \
-         --allow-anonymous to let in anyone who can reach it"
+        "{0} is not a loopback address, and the node has no users: add a [[user]] to the --config \
+         file, or pass --allow-anonymous to let in anyone who can reach it"
     )]
     Exposed(HostPort),
     #[error("cannot listen for {protocol} on {address}: {cause}")]
@@ -59,7 +61,7 @@ pub(crate) enum StartError {
 pub(crate) struct Node {
     shared: Arc<Shared>,
     readiness: Readiness,
-    certificates: PortCertificates,
+    reloader: Reloader,
     /// The accept loops, which end when this is dropped.
     _listeners: JoinSet<()>,
 }
@@ -71,8 +73,14 @@ impl Node {
         let Settings { data_dir, http, allow_anonymous, config } = settings;
         let certificates = PortCertificates::load(&config)?;
         let http = http.map(|address| (address, certificates.http.clone()));
-        let amqp_ports = Port::claim_all("AMQP", &certificates.listeners, allow_anonymous).await?;
-        let http_ports = Port::claim_all("HTTP", http.as_slice(), allow_anonymous).await?;
+        let may_expose = allow_anonymous || !config.access.is_open();
+        let amqp_ports = Port::claim_all("AMQP", &certificates.listeners, may_expose).await?;
+        let http_ports = Port::claim_all("HTTP", http.as_slice(), may_expose).await?;
+        let ports = || amqp_ports.iter().chain(&http_ports);
+        let exposed = ports().find_map(Port::exposed_address).filter(|_| !allow_anonymous);
+        if !config.access.is_open() {
+            ports().for_each(Port::warn_if_overheard);
+        }
 
         let readiness = Readiness::default();
         let mut listeners = JoinSet::new();
@@ -87,12 +95,17 @@ impl Node {
         let shared = Shared::new(router, config.policy, config.access, config.limits);
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
-        readiness.set(Some(shared.router.host(DEFAULT_HOST)));
+        readiness.set(Arc::clone(&shared), allow_anonymous);
         for (listener, tls, url) in opened {
             listeners.spawn(accept_connections(listener, tls, Arc::clone(&shared)));
             tracing::info!("listening on {url}");
         }
-        Ok(Self { shared, readiness, certificates, _listeners: listeners })
+        let reloader = Reloader { shared: Arc::clone(&shared), certificates, exposed };
+        Ok(Self { shared, readiness, reloader, _listeners: listeners })
+    }
+
+    pub(crate) fn reloader(&self) -> Reloader {
+        self.reloader.clone()
     }
 
     /// Serves until `stop` completes or the store fails. Then it closes every connection, commits
@@ -106,13 +119,26 @@ impl Node {
             }
             () = stop => AmqpError::new(condition::CONNECTION_FORCED, "the node is shutting down"),
         };
-        self.readiness.set(None);
+        self.readiness.clear();
         self.shared.close_connections(farewell).await;
         let shared = self.shared;
         off_the_async_threads(move || shared.router.close()).await?;
         tracing::info!("stopped");
         Ok(())
     }
+}
+
+/// Finds what would stop a node from starting, short of claiming its ports and opening its data directory.
+pub(crate) async fn check(config: &Config, allow_anonymous: bool) -> Result<(), StartError> {
+    PortCertificates::load(config)?;
+    if config.access.is_open() && !allow_anonymous {
+        for place in config.listeners.iter().map(|listener| &listener.address) {
+            if !port::resolve(place).await?.iter().all(port::is_loopback) {
+                return Err(StartError::Exposed(place.clone()));
+            }
+        }
+    }
+    Ok(())
 }
 
 async fn recover(data_dir: PathBuf, options: Options) -> Result<Router, StoreError> {

@@ -26,12 +26,12 @@ impl Port {
     pub(super) async fn claim_all(
         protocol: &'static str,
         places: &[(HostPort, Option<Certificates>)],
-        allow_anonymous: bool,
+        may_expose: bool,
     ) -> Result<Vec<Self>, StartError> {
         let mut ports = Vec::<Self>::new();
         for (place, tls) in places {
             let addresses = resolve(place).await?;
-            if !allow_anonymous && !addresses.iter().all(|it| it.ip().to_canonical().is_loopback()) {
+            if !may_expose && !addresses.iter().all(is_loopback) {
                 return Err(StartError::Exposed(place.clone()));
             }
             let mut candidates = addresses.len();
@@ -56,6 +56,17 @@ impl Port {
         Ok(ports)
     }
 
+    /// Its address, if other machines may reach it.
+    pub(super) fn exposed_address(&self) -> Option<SocketAddr> {
+        Some(self.address).filter(|address| !is_loopback(address))
+    }
+
+    pub(super) fn warn_if_overheard(&self) {
+        if let Some(address) = self.exposed_address().filter(|_| self.tls.is_none()) {
+            tracing::warn!("{address} has no TLS, so the network can read the logins, tokens and data on it");
+        }
+    }
+
     /// Starts to take connections. The URL has the real port in place of 0.
     pub(super) fn listen(self) -> Result<(TcpListener, Option<Certificates>, String), StartError> {
         let Self { protocol, address, socket, tls } = self;
@@ -75,7 +86,11 @@ impl Port {
     }
 }
 
-async fn resolve(place: &HostPort) -> Result<Vec<SocketAddr>, StartError> {
+pub(super) fn is_loopback(address: &SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
+}
+
+pub(super) async fn resolve(place: &HostPort) -> Result<Vec<SocketAddr>, StartError> {
     let unresolved = |cause| StartError::Resolve { address: place.clone(), cause };
     let mut addresses: Vec<_> = lookup_host(place.to_string()).await.map_err(unresolved)?.collect();
     addresses.sort_unstable();

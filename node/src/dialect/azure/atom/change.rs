@@ -19,8 +19,15 @@ impl Exchange<'_> {
             self.description(&shapes.iter().map(|it| it.element()).collect::<Vec<_>>())?;
         let shape = shapes[position];
         let kind = if shape == Shape::Queue { EntityKind::Queue } else { EntityKind::Topic };
-        let wish =
-            Wish { host: self.host, address: address.or_kind(Some(kind)), shape, description: &description };
+        let wish = Wish {
+            host: self.host,
+            guard: self.request.forward_guard,
+            address: address.or_kind(Some(kind)),
+            shape,
+            description: &description,
+        };
+        // With its kind known, the name may be that of another entity, in another case.
+        self.check_manage(wish.address)?;
         let entity = if self.request.is_update {
             let old = self.host.describe(wish.address)?;
             self.host.update(wish.address, wish.settings(Some(&old.settings))?)?

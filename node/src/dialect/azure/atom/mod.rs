@@ -9,16 +9,19 @@ mod target;
 mod values;
 mod xml;
 
-use amqp10_router::{Host, Refusal, Timestamp};
+use amqp10_router::{Address, Host, Refusal, Timestamp};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 
 use self::target::Target;
 pub(crate) use self::target::parameter;
 use self::xml::Element;
+use crate::auth::{Guard, Right};
 
 pub(crate) struct Request<'a> {
     pub(crate) method: &'a str,
+    /// `http` or `https`.
+    pub(crate) scheme: &'a str,
     /// The host and port by which the client knows the node.
     pub(crate) authority: &'a str,
     /// As it was sent, with its escapes.
@@ -27,6 +30,9 @@ pub(crate) struct Request<'a> {
     /// Whether it has `If-Match`.
     pub(crate) is_update: bool,
     pub(crate) body: &'a [u8],
+    pub(crate) guard: &'a Guard,
+    /// What the targets of forwards are checked against. They may have tokens of their own.
+    pub(crate) forward_guard: &'a Guard,
 }
 
 pub(crate) struct Reply {
@@ -59,6 +65,7 @@ impl From<Refusal> for Failure {
                 Self::new(404, format!("The messaging entity '{name}' could not be found."))
             }
             Refusal::Exists(name) => Self::new(409, format!("The messaging entity '{name}' already exists.")),
+            Refusal::Denied(why) => Self::new(401, why),
             Refusal::OverLimit(limit) => Self::new(403, limit),
             other => Self::bad(other.to_string()),
         }
@@ -90,6 +97,12 @@ struct Exchange<'a> {
     path: &'a str,
 }
 
+impl Exchange<'_> {
+    fn check_manage(&self, address: Address<'_>) -> Result<(), Refusal> {
+        self.request.guard.check(self.host, Right::Manage, address)
+    }
+}
+
 impl Namespace {
     pub(crate) fn new(host: Host) -> Self {
         Self { host, started: Timestamp::now(), changing: Mutex::new(()) }
@@ -106,6 +119,13 @@ impl Namespace {
         tracing::debug!(method = request.method, ?entity, "an Azure admin request");
 
         let _alone = (request.method != "GET").then(|| self.changing.lock());
+        match target {
+            // A list leaves out what may not be managed.
+            Target::Namespace | Target::Entities(_) | Target::Subscriptions(_) => {
+                request.guard.check_welcome()?
+            }
+            Target::Entity(it) | Target::Rules(it) | Target::Rule(it, _) => exchange.check_manage(it)?,
+        }
         let document = match (request.method, target) {
             ("GET", _) => Some(exchange.get(target)?),
             ("PUT", Target::Entity(address)) => Some(exchange.put_entity(address)?),

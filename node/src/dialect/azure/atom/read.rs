@@ -13,17 +13,20 @@ const LARGEST_PAGE: usize = 1000;
 
 impl Exchange<'_> {
     pub(super) fn get(&self, target: Target<'_>) -> Result<Element, Failure> {
-        let entries = |page: Vec<EntityInfo>| page.iter().map(|it| self.entity_entry(it)).collect();
         match target {
             Target::Namespace => Ok(self.namespace_entry()),
             Target::Entity(address) => Ok(self.entity_entry(&self.host.describe(address)?)),
             Target::Rule(subscription, name) => {
                 self.rule_entry(subscription, &self.find_rule(subscription, name)?)
             }
-            Target::Entities(kind) => self.feed(|skip, most| Ok(entries(self.host.list(kind, skip, most)))),
-            Target::Subscriptions(topic) => {
-                self.feed(|skip, most| Ok(entries(self.host.list_subscriptions(topic, skip, most)?)))
-            }
+            Target::Entities(kind) => self.entity_feed(|skip, most| Ok(self.host.list(kind, skip, most))),
+            Target::Subscriptions(topic) => self.entity_feed(|skip, most| {
+                // Whether the topic exists is told only to those who may manage it.
+                let page = self.host.list_subscriptions(topic, skip, most);
+                page.or_else(
+                    |missing| if self.check_manage(topic).is_ok() { Err(missing) } else { Ok(Vec::new()) },
+                )
+            }),
             Target::Rules(subscription) => self.feed(|skip, most| {
                 let rules = self.host.rules(subscription)?;
                 rules.iter().skip(skip).take(most).map(|it| self.rule_entry(subscription, it)).collect()
@@ -64,7 +67,7 @@ impl Exchange<'_> {
     }
 
     fn entry(&self, path: &str, title: &str, times: (Timestamp, Timestamp), content: Element) -> Element {
-        let id = url("http", self.request.authority, path);
+        let id = url(self.request.scheme, self.request.authority, path);
         let content = content.attribute("xmlns", SERVICE_BUS).attribute("xmlns:i", INSTANCE);
         Element::new("entry").attribute("xmlns", ATOM).with([
             Element::leaf("id", &id),
@@ -77,6 +80,34 @@ impl Exchange<'_> {
         ])
     }
 
+    /// The entities of `list` that may be managed. The others do not count towards `$skip` and `$top`.
+    fn entity_feed(
+        &self,
+        list: impl Fn(usize, usize) -> Result<Vec<EntityInfo>, Refusal>,
+    ) -> Result<Element, Failure> {
+        let may_manage = |it: &&EntityInfo| {
+            let address =
+                it.kind.map_or_else(|| Address::parse(&it.path), |kind| Address::of(kind, &it.path));
+            self.check_manage(address).is_ok()
+        };
+        self.feed(|skip, most| {
+            let (mut position, mut left_to_skip) =
+                if self.request.guard.is_open() { (skip, 0) } else { (0, skip) };
+            let mut entries = Vec::new();
+            loop {
+                let batch = list(position, most.max(DEFAULT_PAGE))?;
+                let allowed: Vec<_> = batch.iter().filter(may_manage).collect();
+                let wanted = allowed.iter().skip(left_to_skip).take(most - entries.len());
+                entries.extend(wanted.map(|it| self.entity_entry(it)));
+                if batch.is_empty() || entries.len() == most {
+                    return Ok(entries);
+                }
+                position += batch.len();
+                left_to_skip = left_to_skip.saturating_sub(allowed.len());
+            }
+        })
+    }
+
     /// `page` is given how many entries to skip, and the most to return.
     fn feed(&self, page: impl Fn(usize, usize) -> Result<Vec<Element>, Failure>) -> Result<Element, Failure> {
         let skip = self.number("$skip", 0)?.unwrap_or(0);
@@ -85,7 +116,7 @@ impl Exchange<'_> {
         let has_more = entries.len() > top;
         entries.truncate(top);
 
-        let id = url("http", self.request.authority, self.path);
+        let id = url(self.request.scheme, self.request.authority, self.path);
         let version = parameter(self.request.query, "api-version").unwrap_or_default();
         let page_from = |skip: usize| format!("{id}?$skip={skip}&$top={top}&api-version={version}");
         Ok(Element::new("feed")

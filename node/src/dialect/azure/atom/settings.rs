@@ -11,6 +11,7 @@ use super::Failure;
 use super::description::{DEFAULT_DEDUPE_WINDOW, STATUSES, Shape, UNLIMITED_DELIVERIES};
 use super::values::parse_boolean;
 use super::xml::Element;
+use crate::auth::{Guard, Right};
 use crate::dialect::azure::{default_settings, format_duration, parse_duration, path};
 
 const MOST_METADATA_CHARACTERS: usize = 1024;
@@ -18,6 +19,7 @@ const MOST_METADATA_CHARACTERS: usize = 1024;
 /// What an entity is to become.
 pub(super) struct Wish<'a> {
     pub(super) host: &'a Host,
+    pub(super) guard: &'a Guard,
     pub(super) address: Address<'a>,
     pub(super) shape: Shape,
     pub(super) description: &'a Element,
@@ -143,7 +145,9 @@ impl Wish<'_> {
             if path.eq_ignore_ascii_case(&self.address.to_string()) {
                 return Err(refuse("is the entity itself"));
             }
-            let target = self.host.describe(Address { name: path, ..Address::default() }.in_any_case());
+            let address = Address { name: path, ..Address::default() }.in_any_case();
+            self.guard.check(self.host, Right::Send, address)?;
+            let target = self.host.describe(address);
             target.map(|it| it.path.to_string()).map_err(|_| refuse("is not an existing queue or topic"))
         };
         *setting = wanted.as_deref().map(find).transpose()?;

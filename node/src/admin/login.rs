@@ -1,0 +1,52 @@
+//! Who an HTTP request is from: the step from its headers to a [`Guard`].
+
+use std::sync::Arc;
+
+use amqp10_router::{Refusal, Timestamp};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, header};
+use percent_encoding::percent_decode_str;
+
+use crate::auth::{Access, Guard, Identity, tokens};
+
+/// Azure's clients put the tokens for the targets of forwards here.
+const FORWARD_HEADERS: [&str; 2] =
+    ["servicebussupplementaryauthorization", "servicebusdlqsupplementaryauthorization"];
+
+/// A closed node needs a SAS token or a JWT in `Authorization`. The rights of the user `anonymous` are
+/// not given over HTTP, where any web page could use them.
+pub(super) fn guard(access: &Arc<Access>, request: &Parts) -> Result<Guard, Refusal> {
+    if access.is_open() {
+        return Ok(Guard::new(Arc::clone(access), Identity::Nobody));
+    }
+    let text = request.headers.get(header::AUTHORIZATION).and_then(token_in).ok_or_else(|| {
+        Refusal::Denied("the request needs an Authorization header, with a SAS token or a Bearer JWT".into())
+    })?;
+    let mut token = tokens::verify(access, text, Timestamp::now()).map_err(Refusal::Denied)?;
+    // Azure's JS client signs the URL of each request, and that of a list or a rule is no entity's path.
+    let path = percent_decode_str(request.uri.path()).decode_utf8_lossy();
+    token.scope.take_if(|scope| scope.trim_matches('/').eq_ignore_ascii_case(path.trim_matches('/')));
+    Ok(Guard::new(Arc::clone(access), Identity::Token(token)))
+}
+
+/// For the entities that a request names in its body. Each token counts only within its own scope.
+pub(super) fn forward_guard(access: &Arc<Access>, request: &Parts) -> Result<Guard, Refusal> {
+    let mut texts = [header::AUTHORIZATION.as_str()]
+        .into_iter()
+        .chain(FORWARD_HEADERS)
+        .filter_map(|name| token_in(request.headers.get(name)?))
+        .filter(|_| !access.is_open());
+    let now = Timestamp::now();
+    let first =
+        texts.next().map(|text| tokens::verify(access, text, now)).transpose().map_err(Refusal::Denied)?;
+    let mut guard = Guard::new(Arc::clone(access), first.map_or(Identity::Nobody, Identity::Token));
+    texts.try_for_each(|text| guard.put_token(text, now))?;
+    Ok(guard)
+}
+
+/// Some clients put `Bearer` before a SAS token too.
+fn token_in(value: &HeaderValue) -> Option<&str> {
+    let text = value.to_str().ok()?;
+    let bearer = text.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Bearer"));
+    Some(bearer.map_or(text, |(_, token)| token.trim_start()))
+}
