@@ -51,22 +51,20 @@ pub(crate) struct Shared {
     pub(crate) census: Census,
     /// Bytes that wait for a socket to take them.
     pub(crate) output: Arc<Budget>,
+    pub(crate) throttle: auth::Throttle,
     access: RwLock<Arc<Access>>,
     is_closing: watch::Sender<bool>,
 }
 
 impl Shared {
     pub(crate) fn new(router: Router, policy: Policy, access: Access, limits: Limits) -> Arc<Self> {
-        let protocol = protocol::Settings {
-            sasl_mechanisms: auth::login::MECHANISMS.to_vec(),
-            sasl_optional: true,
-            steals: dialect::may_steal,
-            ..limits.protocol()
-        };
+        let protocol =
+            protocol::Settings { sasl_optional: true, steals: dialect::may_steal, ..limits.protocol() };
         Arc::new(Self {
             output: Budget::new(router.options().memory_limit / 16),
             router,
             policy,
+            throttle: auth::Throttle::default(),
             access: RwLock::new(Arc::new(access)),
             protocol: Arc::new(protocol),
             registry: Registry::default(),

@@ -3,13 +3,17 @@
 mod access;
 mod guard;
 mod jwt;
+mod keys;
 pub(crate) mod login;
 mod password;
 mod rights;
 mod sas;
+mod scram;
+mod throttle;
 pub(crate) mod tokens;
 
 pub(crate) use self::access::{Access, Identity, Secret, User};
 pub(crate) use self::guard::Guard;
-pub(crate) use self::password::Password;
+pub(crate) use self::password::{Password, hash_password, verify_password};
 pub(crate) use self::rights::{Grant, Pattern, Right};
+pub(crate) use self::throttle::Throttle;

@@ -10,6 +10,7 @@ mod remote;
 mod send;
 mod serve;
 mod signals;
+mod user;
 
 use std::error::Error;
 use std::fmt::Write as _;
@@ -46,6 +47,7 @@ enum Command {
     Serve(serve::Args),
     Send(send::Args),
     Receive(receive::Args),
+    User(user::Args),
     #[command(subcommand)]
     Config(config::Command),
 }
@@ -84,6 +86,7 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Serve(args) => runtime(Builder::new_multi_thread())?.block_on(serve::run(args)),
         Command::Send(args) => runtime(Builder::new_current_thread())?.block_on(send::run(args)),
         Command::Receive(args) => runtime(Builder::new_current_thread())?.block_on(receive::run(args)),
+        Command::User(args) => user::run(args),
         Command::Config(command) => runtime(Builder::new_current_thread())?.block_on(config::run(command)),
     }
 }

@@ -45,7 +45,7 @@ use self::settlements::Settlements;
 use self::table::{Job, Table};
 use self::transactions::{TransactionId, Transactions};
 use self::wire::Wire;
-use crate::auth::{Guard, Identity};
+use crate::auth::{self, Guard, Identity};
 use crate::dialect::{self, Client, Dialect, jms};
 use crate::protocol::{Connection, Ending, Event, LinkId, error};
 use crate::shared::{DEFAULT_HOST, Shared};
@@ -61,6 +61,7 @@ pub(crate) struct Links {
     admission: Admission,
     client: Client,
     peer: Peer,
+    login: Option<Box<login::Login>>,
     guard: Guard,
     /// When a token may have lapsed.
     next_review: Option<Instant>,
@@ -95,17 +96,19 @@ impl Links {
     /// `waker` wakes the connection's task.
     pub(crate) fn new(
         shared: Arc<Shared>,
-        connection: Connection,
+        mut connection: Connection,
         peer: Peer,
         admission: Admission,
         waker: Waker,
     ) -> Self {
+        connection.offer(auth::login::mechanisms(&shared.access(), &peer.certificate_names));
         let mailbox = Mailbox::new(waker.clone());
         Self {
             wire: Wire::new(connection, &shared, waker),
             id: shared.registry.enter(&mailbox),
             // After it has entered the registry, so that no reload is missed.
             guard: Guard::new(shared.access(), Identity::Nobody),
+            login: None,
             next_review: None,
             container: Arc::default(),
             peer,
@@ -164,6 +167,7 @@ impl Links {
         self.mailbox.collect(&mut letters);
         letters.drain(..).for_each(|letter| self.handle_letter(letter, now));
         self.letters = letters;
+        self.poll_login(now);
         self.review_admission();
         if self.guard.take_change() {
             self.review_rights(now);
@@ -229,6 +233,7 @@ impl Links {
             Event::SessionEnded { how } => log_ending("session", &how),
             Event::Closed { how } => {
                 log_ending("connection", &how);
+                self.login = None;
                 self.release_container();
                 self.owned.clear();
                 self.admission.leave();
@@ -395,7 +400,7 @@ impl Drop for Links {
 fn log_ending(what: &str, how: &Ending) {
     // The text may be the peer's, so it is quoted and escaped.
     match how {
-        Ending::Violation(_) | Ending::TimedOut { .. } | Ending::LoginRefused(_) => {
+        Ending::Violation(_) | Ending::TimedOut { .. } => {
             tracing::warn!(cause = ?how.to_string(), "{what} ended");
         }
         _ => tracing::debug!(cause = ?how.to_string(), "{what} ended"),

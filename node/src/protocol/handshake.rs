@@ -66,6 +66,11 @@ impl Connection {
         Self::new(settings.into(), Stage::ExpectFirstHeader, now)
     }
 
+    /// Sets the SASL mechanisms of this one connection, before its first input.
+    pub(crate) fn offer(&mut self, mechanisms: Vec<&'static str>) {
+        Arc::make_mut(&mut self.settings).sasl_mechanisms = mechanisms;
+    }
+
     /// The end that dials. It logs in by itself; the `Open` event says that it is ready for `begin`.
     pub(crate) fn dial(settings: impl Into<Arc<Settings>>, login: Login, now: Instant) -> Self {
         let mut connection = Self::new(settings.into(), Stage::Abandoned, now);
