@@ -38,7 +38,7 @@ pub(in crate::dialect) fn provide_exchange(host: &Host, name: &str) {
     let address = exchange_address(name);
     if let Some(kind) = built_in(name).filter(|_| host.resolve(address, None).is_err()) {
         let settings = exchange_settings(&Policies::of(host), name, kind, &Fields::new());
-        // It fails only if it exists.
+        // It fails if it exists, or if the host has no room for it.
         if let Ok(exchange) = host.create(address, settings, Vec::new()) {
             provide_alternate(host, &exchange.settings);
         }
