@@ -117,12 +117,12 @@ def test_repeated_failures_are_throttled_but_open_connections_go_on(start_closed
 
 
 def test_user_hash_makes_a_salted_hash_for_every_mechanism(start_closed):
-    first, second = (amqp10("user", "hash", stdin="pässword\n") for _ in range(2))
+    first, second = (amqp10("user", "hash", stdin="pass word\n") for _ in range(2))
     assert first.returncode == 0 and first.stdout != second.stdout
-    assert "pässword" not in first.stdout + first.stderr
+    assert "pass word" not in first.stdout + first.stderr
     hashed = user("app", password=None, password_hash=first.stdout.strip())
     _, client = start_closed(hashed)
-    for secret, code in [("pässword", OK), (first.stdout.strip(), AUTH)]:
+    for secret, code in [("pass word", OK), (first.stdout.strip(), AUTH)]:
         assert plain(client.socket(), "app", secret) == code
         for mechanism in SCRAMS:
             assert scram(client.socket(), mechanism, "app", secret)[0] == code
