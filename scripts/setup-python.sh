@@ -23,7 +23,7 @@ fi
 # Qpid Proton is compiled when it is installed.
 if ! { have cc && pkg-config --exists openssl libsasl2 2>/dev/null; }; then
     install_packages "what Qpid Proton compiles against" \
-        "gcc libc6-dev pkg-config libssl-dev libsasl2-dev" \
+        "gcc libc6-dev pkg-config libssl-dev libsasl2-dev libsasl2-modules" \
         "gcc pkgconf openssl-devel cyrus-sasl-devel" \
         "pkgconf openssl"
 fi

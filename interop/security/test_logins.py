@@ -170,6 +170,7 @@ def test_rabbitmqs_users_keep_their_passwords_and_permissions(start_closed, tmp_
     for attempt in (
         lambda: peer.receiver("/queues/other"),
         lambda: peer.sender("/exchanges/closed"),
+        lambda: peer.receiver("closed/Subscriptions/box"),
         lambda: peer.rabbitmq("PUT", "/queues/not-own", {}),
         lambda: Peer.log_in(client, "md5", hostname="vhost:/"),
     ):

@@ -9,7 +9,16 @@ from features import take_all
 from harness import unique
 from raw_peer import PROPERTIES, Composite, message, section
 from routes import DEAD
-from security_support import EVERYTHING, Denied, Peer, attached, deliver, sas, user
+from security_support import (
+    EVERYTHING,
+    Denied,
+    Peer,
+    attached,
+    deliver,
+    description,
+    sas,
+    user,
+)
 
 DEFINITIONS = json.dumps({"vhosts": [{"name": "shop"}, {"name": "bank"}]})
 CONFIG = "".join(
@@ -20,6 +29,7 @@ CONFIG = "".join(
         user("idle"),
         user("team", send=["team.*", "exact"], receive=["team.*"], manage=["team.*"]),
         user("auditor", receive=["*/Subscriptions/audit", f"orders-*{DEAD}"]),
+        user("european", receive=["*.eu"], manage=["*.eu"]),
         user("bridge", send=["*"], impersonate=True),
     ]
 )
@@ -91,6 +101,29 @@ def test_a_child_can_be_granted_alone(client, admin):
     for address in (topic, f"{topic}/Subscriptions/other", queue):
         with pytest.raises(Denied):
             auditor.receiver(address)
+
+
+@pytest.mark.parametrize("child", ["Subscriptions", "groups"])
+def test_a_child_named_to_fit_a_pattern_does_not_open_its_parent(client, admin, child):
+    parent = unique("secret")
+    admin.sender(f"{'stream' if child == 'groups' else 'topic'}://{parent}")
+    with pytest.raises(Denied):
+        Peer.log_in(client, "european").receiver(f"{parent}/{child}/mine.eu")
+
+
+def test_nor_does_one_that_is_made_over_http(node, admin):
+    topic = unique("secret")
+    admin.sender(f"topic://{topic}")
+    path, body = f"{topic}/Subscriptions/mine.eu", description("Subscription")
+    assert node.http("PUT", path, sas("european"), body)[0] == 401
+
+
+def test_nor_does_a_subscription_whose_jms_name_fits(client, admin):
+    topic = unique("secret")
+    admin.sender(f"topic://{topic}")
+    peer = Peer.log_in(client, "european", container_id="mine.eu")
+    with pytest.raises(Denied):
+        peer.receiver(topic, {"name": "mine.eu"}, durable=2)
 
 
 @pytest.mark.parametrize("pattern", ["#", "*.a", "#.team.a", "team.#", "*"])

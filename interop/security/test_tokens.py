@@ -33,8 +33,8 @@ CONFIG = "[limits]\nfailed_logins = 1000\n" + "".join(
         user("keyless", sas_key=None, **EVERYTHING),
     ]
 )
-# Expiry has whole seconds, so such a token lasts between one and two.
-SHORT = 2
+# Expiry has whole seconds, so such a token lasts between two and three.
+SHORT = 3
 
 
 def test_a_signature_reaches_only_its_path_and_that_paths_children(client):
@@ -176,11 +176,10 @@ def test_a_lapsed_token_ends_its_links_unless_it_was_refreshed(client, issuer):
 
     azure.put_token(sas("admin", lost, SHORT), lost)
     lapsing = [azure.sender(lost), azure.receiver(lost)]
-    lapsing[1].flow(1)
-    lapsing[1].take_one()
-    lapsing.append(Peer.log_in(client, "", issuer.token(scope, SHORT)).sender(lost))
+    holder = Peer.log_in(client, "", issuer.token(scope, SHORT)).receiver(lost)
+    assert len(holder.drain(1)) == 1
 
-    for link in lapsing:
+    for link in [*lapsing, holder]:
         wait_until_denied(link)
     with pytest.raises(Denied):
         azure.send(lost)
