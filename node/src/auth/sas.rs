@@ -127,7 +127,7 @@ mod tests {
     #[test]
     fn a_malformed_token_is_told_why() {
         for (fields, words) in [
-            ("", "no `sr`"),
+            ("sig=&se=1&skn=k", "no `sr`"),
             ("sr=a&sr=b&sig=&se=1&skn=k", "`sr` twice"),
             ("sr=a&sig=!&se=1&skn=k", "not base64"),
             ("sr=a&sig=&se=-1&skn=k", "not a number"),

@@ -1,5 +1,5 @@
 use super::*;
-use crate::auth::Access;
+use crate::auth::{Access, hash_password};
 use crate::config::{Config, Files};
 
 const JWKS: &str = include_str!("../../auth/jwt/vectors.json");
@@ -64,6 +64,13 @@ fn a_secret_comes_from_a_string_a_file_or_a_variable() {
         let access = load(&format!("[[user]]\nname = 'u'\nsas_key = {form}")).unwrap();
         assert_eq!(access.users["u"].sas_key.as_ref().unwrap().expose(), secret);
     }
+}
+
+#[test]
+fn a_hash_stands_in_for_a_password_but_not_beside_one() {
+    let user = format!("[[user]]\nname = 'u'\npassword_hash = '{}'\n", hash_password("s3cret"));
+    assert!(load(&user).unwrap().users["u"].password.is_some());
+    assert_refused(&format!("{user}password = 's3cret'"), 3, "not both");
 }
 
 #[test]
