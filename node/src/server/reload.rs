@@ -81,3 +81,35 @@ impl Reloader {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error;
+    use std::fs;
+
+    use amqp10_router::Router;
+
+    use super::*;
+
+    #[test]
+    fn exposed_node_is_not_left_open() -> Result<(), Box<dyn Error>> {
+        let folder = tempfile::tempdir()?;
+        let file = folder.path().join("amqp10.toml");
+        let sources = Sources { toml: Some(file.clone()), azure: None, rabbitmq: Vec::new() };
+        fs::write(&file, "[[user]]\nname = 'ann'")?;
+        let config = sources.load()?;
+        let certificates = PortCertificates::load(&config)?;
+        let router = Router::open(&folder.path().join("data"), config.router)?;
+        let shared = Shared::new(router, config.policy, config.access, config.limits);
+        let mut reloader = Reloader { shared, certificates, exposed: Some("0.0.0.0:5672".parse()?) };
+
+        fs::write(&file, "")?;
+        assert!(matches!(reloader.apply(&sources), Err(ReloadError::Exposed(_))));
+        assert!(reloader.shared.access().users.contains_key("ann"));
+
+        reloader.exposed = None;
+        reloader.apply(&sources)?;
+        assert!(reloader.shared.access().is_open());
+        Ok(())
+    }
+}
