@@ -71,10 +71,7 @@ impl Lineage {
             true => {
                 pattern.covers(&self.paths[0]) || self.paths[1..].iter().any(|path| pattern.is_exactly(path))
             }
-            false => {
-                self.paths.iter().any(|path| pattern.matches(path))
-                    || by_default_exchange && pattern.matches("amq.default")
-            }
+            false => pattern.reaches(&self.paths) || by_default_exchange && pattern.matches("amq.default"),
         })
     }
 }

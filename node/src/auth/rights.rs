@@ -6,6 +6,8 @@ use crate::pcre::Regex;
 
 /// Stands for the words that a wildcard may match. No name holds it, so only a pattern's `*` matches it.
 const ANY_WORDS: &str = "\0";
+/// What stands between a parent's path and the rest of its child's.
+const CHILD_MARKS: [&str; 3] = ["/Subscriptions/", "/groups/", "/$DeadLetterQueue"];
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Right {
@@ -48,14 +50,16 @@ impl Pattern {
 
     pub(crate) fn matches(&self, name: &str) -> bool {
         match self {
-            Self::Glob(glob) => {
-                let mut parts = glob.split('*');
-                let (rest, last) = (name.strip_prefix(parts.next().unwrap_or_default()), parts.next_back());
-                let rest =
-                    rest.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)));
-                rest.is_some_and(|rest| last.map_or(rest.is_empty(), |last| rest.ends_with(last)))
-            }
+            Self::Glob(glob) => glob_matches(glob, name),
             Self::Regex(regex) => regex.is_match(name),
+        }
+    }
+
+    /// Whether it allows the last of `paths`, where each is the parent of the next.
+    pub(super) fn reaches(&self, paths: &[String]) -> bool {
+        match self {
+            Self::Glob(glob) => glob_reaches(glob, paths),
+            Self::Regex(regex) => paths.first().is_some_and(|top| regex.is_match(top)),
         }
     }
 
@@ -80,6 +84,25 @@ impl Pattern {
             Self::Regex(regex) => regex.as_str().trim_start_matches('^').trim_end_matches('$') == ".*",
         }
     }
+}
+
+fn glob_matches(glob: &str, name: &str) -> bool {
+    let mut parts = glob.split('*');
+    let (rest, last) = (name.strip_prefix(parts.next().unwrap_or_default()), parts.next_back());
+    let rest = rest.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)));
+    rest.is_some_and(|rest| last.map_or(rest.is_empty(), |last| rest.ends_with(last)))
+}
+
+/// A client chooses a child's name, so that name alone must open nothing: a glob reaches a child only
+/// through its parent, or by spelling out a child of a parent that it matches.
+fn glob_reaches(glob: &str, paths: &[String]) -> bool {
+    let Some((path, parents)) = paths.split_last() else { return false };
+    if parents.is_empty() {
+        return glob_matches(glob, path);
+    }
+    let parent_glob = CHILD_MARKS.iter().filter_map(|mark| glob.rfind(mark)).max().map(|end| &glob[..end]);
+    glob_reaches(glob, parents)
+        || parent_glob.is_some_and(|parent| glob_matches(glob, path) && glob_reaches(parent, parents))
 }
 
 /// Rights in some virtual hosts.
@@ -123,6 +146,22 @@ mod tests {
         ] {
             assert_eq!(Pattern::glob(glob).matches(name), matches, "{glob} {name}");
         }
+    }
+
+    #[test]
+    fn a_childs_name_alone_opens_nothing() {
+        let child = |name: &str| vec!["t".to_owned(), format!("t/Subscriptions/{name}")];
+        for (glob, name, reaches) in [
+            ("t", "a", true),
+            ("t/Subscriptions/a", "a", true),
+            ("*/Subscriptions/a*", "ab", true),
+            ("t/Subscriptions/a", "b", false),
+            ("*.eu", "a.eu", false),
+            ("*.eu/Subscriptions/a", "x.eu/Subscriptions/a", false),
+        ] {
+            assert_eq!(Pattern::glob(glob).reaches(&child(name)), reaches, "{glob} {name}");
+        }
+        assert!(!Pattern::regex("box").unwrap().reaches(&child("box")));
     }
 
     #[test]
