@@ -197,3 +197,31 @@ def test_a_refresh_with_less_scope_ends_the_links_that_it_drops(client, issuer):
     peer.rabbitmq("PUT", "/auth/tokens", issuer.token("send:a").encode())
     wait_until_denied(dropped)
     kept.put(message(b"still allowed"))
+
+
+def test_a_signature_does_not_reach_an_entity_that_differs_only_in_case(client):
+    queue, admin = unique("q"), Peer.log_in(client, "admin")
+    admin.send(queue)
+    admin.send(queue.upper())
+    peer = Peer.with_token(client, sas("admin", queue), queue)
+    assert take_all(peer.receiver(queue)) == [b"hello"]
+    with pytest.raises(Denied):
+        peer.receiver(queue.upper())
+
+
+@pytest.mark.parametrize("route", ["$cbs", "http"])
+def test_bad_signatures_count_as_failed_logins(start_closed, route):
+    node, client = start_closed(
+        "[limits]\nfailed_logins = 3\n" + user("admin", **EVERYTHING)
+    )
+    peer = Peer.with_token(client, sas("admin", "q"), "q")
+    for _ in range(3):
+        if route == "http":
+            assert node.http("GET", "q", sas("nobody", "q"))[0] == 401
+        else:
+            with pytest.raises(Denied):
+                peer.put_token(sas("nobody", "q"), "q")
+    with pytest.raises(Denied, match="failed_logins"):
+        peer.put_token(sas("admin", "q"), "q")
+    assert node.http("GET", "q", sas("admin", "q"))[0] == 401
+    peer.send("q")

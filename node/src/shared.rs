@@ -1,5 +1,6 @@
 //! What all the connections of one node share.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,6 +73,10 @@ impl Shared {
             census: Census::default(),
             is_closing: watch::Sender::new(false),
         })
+    }
+
+    pub(crate) fn attempts(&self, address: IpAddr) -> auth::Attempts<'_> {
+        auth::Attempts { throttle: &self.throttle, address, limit: self.limits.failed_logins }
     }
 
     pub(crate) fn access(&self) -> Arc<Access> {

@@ -42,15 +42,14 @@ async fn answer(readiness: &Readiness, request: Request) -> Result<Reply, Failur
             "a node with no users answers only to localhost or an IP address: add a user, or pass --allow-anonymous",
         ));
     }
-    let (guard, forward_guard) = (login::guard(&access, &head)?, login::forward_guard(&access, &head)?);
+    let peer = head.extensions.get::<Peer>().ok_or_else(|| Failure::new(500, "the request has no peer"))?;
+    let attempts = ready.shared.attempts(peer.address.ip());
+    let guard = login::guard(&access, &head, attempts)?;
+    let forward_guard = attempts.try_token(|| login::forward_guard(&access, &head))?;
     let authority = head.headers.get(header::HOST).and_then(|host| host.to_str().ok());
     let reply = namespace.answer(&atom::Request {
         method: head.method.as_str(),
-        scheme: if head.extensions.get::<Peer>().is_some_and(|peer| peer.is_encrypted) {
-            "https"
-        } else {
-            "http"
-        },
+        scheme: if peer.is_encrypted { "https" } else { "http" },
         authority: authority.filter(|it| it.len() <= MAX_AUTHORITY_BYTES).unwrap_or("localhost"),
         path: head.uri.path(),
         query: head.uri.query().unwrap_or_default(),

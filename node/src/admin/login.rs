@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, header};
 use percent_encoding::percent_decode_str;
 
-use crate::auth::{Access, Guard, Identity, tokens};
+use crate::auth::{Access, Attempts, Guard, Identity, tokens};
 
 /// Azure's clients put the tokens for the targets of forwards here.
 const FORWARD_HEADERS: [&str; 2] =
@@ -15,14 +15,15 @@ const FORWARD_HEADERS: [&str; 2] =
 
 /// A closed node needs a SAS token or a JWT in `Authorization`. The rights of the user `anonymous` are
 /// not given over HTTP, where any web page could use them.
-pub(super) fn guard(access: &Arc<Access>, request: &Parts) -> Result<Guard, Refusal> {
+pub(super) fn guard(access: &Arc<Access>, request: &Parts, attempts: Attempts<'_>) -> Result<Guard, Refusal> {
     if access.is_open() {
         return Ok(Guard::new(Arc::clone(access), Identity::Nobody));
     }
     let text = request.headers.get(header::AUTHORIZATION).and_then(token_in).ok_or_else(|| {
         Refusal::Denied("the request needs an Authorization header, with a SAS token or a Bearer JWT".into())
     })?;
-    let mut token = tokens::verify(access, text, Timestamp::now()).map_err(Refusal::Denied)?;
+    let mut token =
+        attempts.try_token(|| tokens::verify(access, text, Timestamp::now()).map_err(Refusal::Denied))?;
     // Azure's JS client signs the URL of each request, and that of a list or a rule is no entity's path.
     let path = percent_decode_str(request.uri.path()).decode_utf8_lossy();
     token.scope.take_if(|scope| scope.trim_matches('/').eq_ignore_ascii_case(path.trim_matches('/')));

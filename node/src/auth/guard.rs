@@ -59,9 +59,12 @@ impl Lineage {
         self.paths.last().map_or("", String::as_str)
     }
 
-    fn is_within(&self, scope: &str) -> bool {
+    /// Some SDKs sign a path in lower case, so case is ignored unless it tells two entities apart.
+    fn is_within(&self, host: &Host, scope: &str) -> bool {
         let Some((start, rest)) = self.path().split_at_checked(scope.len()) else { return false };
-        scope.is_empty() || start.eq_ignore_ascii_case(scope) && (rest.is_empty() || rest.starts_with('/'))
+        let is_another = || host.resolve(Address::parse(scope), None).is_ok_and(|it| it.name() != start);
+        let is_same = start == scope || start.eq_ignore_ascii_case(scope) && !is_another();
+        scope.is_empty() || is_same && (rest.is_empty() || rest.starts_with('/'))
     }
 
     fn is_granted(&self, grant: &Grant, right: Right) -> bool {
@@ -185,7 +188,7 @@ impl Guard {
             && (rights.contains(&Right::Send) || self.temporaries.contains_key(&lineage.paths[0]))
             && self.check_welcome().is_ok()
             || self.grants().any(|(grant, scope)| {
-                lineage.is_within(scope) && rights.iter().any(|right| lineage.is_granted(grant, *right))
+                lineage.is_within(host, scope) && rights.iter().any(|right| lineage.is_granted(grant, *right))
             });
         if is_allowed {
             return Ok(());

@@ -16,4 +16,4 @@ pub(crate) use self::access::{Access, Identity, Secret, User};
 pub(crate) use self::guard::Guard;
 pub(crate) use self::password::{Password, hash_password, verify_password};
 pub(crate) use self::rights::{Grant, Pattern, Right};
-pub(crate) use self::throttle::Throttle;
+pub(crate) use self::throttle::{Attempts, Throttle};

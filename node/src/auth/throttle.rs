@@ -1,4 +1,4 @@
-//! Counts failed logins by address, so that guessing a password is slow and costs the node little.
+//! Counts failed logins by address, so that guessing a password or a key is slow and costs the node little.
 //!
 //! An address's minute starts at its first failure. Once it has had its share of failures, it is refused
 //! for the rest of that minute. A success forgives nothing: one good account must not buy guesses at others.
@@ -7,6 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::net::{IpAddr, Ipv6Addr};
 use std::time::{Duration, Instant};
 
+use amqp10_router::Refusal;
 use parking_lot::Mutex;
 
 const WINDOW: Duration = Duration::from_secs(60);
@@ -49,6 +50,32 @@ impl Throttle {
                 "refusing logins from this address for up to a minute: it has reached limits.failed_logins ({limit})"
             );
         }
+    }
+}
+
+/// One address's share of failures.
+#[derive(Clone, Copy)]
+pub(crate) struct Attempts<'a> {
+    pub(crate) throttle: &'a Throttle,
+    pub(crate) address: IpAddr,
+    pub(crate) limit: u32,
+}
+
+impl Attempts<'_> {
+    /// Checks a token that comes outside SASL. A bad one counts as a failed login.
+    pub(crate) fn try_token<T>(self, check: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
+        let (Self { throttle, address, limit }, now) = (self, Instant::now());
+        if throttle.refuses(address, limit, now) {
+            return Err(Refusal::Denied(format!(
+                "this address has reached limits.failed_logins ({limit}): try again in a minute"
+            )));
+        }
+        check().inspect_err(|refusal| {
+            if let Refusal::Denied(cause) = refusal {
+                tracing::warn!(%address, ?cause, "refused a token");
+                throttle.count_failure(address, limit, now);
+            }
+        })
     }
 }
 

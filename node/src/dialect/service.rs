@@ -6,7 +6,7 @@ use amqp10_codec::{AmqpError, Attach, AttachTarget, Message, Role};
 use amqp10_router::{Attachment, Consumer, Destination, Host, Publisher, Ticket, Transaction};
 
 use super::{azure, rabbitmq};
-use crate::auth::{Guard, Right};
+use crate::auth::{Attempts, Guard, Right};
 use crate::shared::Policy;
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -24,6 +24,7 @@ pub(crate) struct Context<'a> {
     pub(crate) host: &'a Host,
     pub(crate) policy: &'a Policy,
     pub(crate) guard: &'a mut Guard,
+    pub(crate) attempts: Attempts<'a>,
     pub(crate) publisher: &'a Publisher,
     /// The one that the request was sent in.
     pub(crate) transaction: Option<&'a mut Transaction>,
@@ -80,7 +81,7 @@ impl Service {
     /// Does what it can at once, so that requests take effect in the order of their arrival.
     pub(crate) fn start(&self, request: Message, context: Context<'_>) -> Replying {
         match self {
-            Self::Tokens => Box::pin(std::future::ready(azure::answer_token(&request, context.guard))),
+            Self::Tokens => Box::pin(std::future::ready(azure::answer_token(&request, context))),
             Self::RabbitMq => rabbitmq::manage(request, context),
             Self::AzureEntity(path) => azure::manage(path, request, context),
         }

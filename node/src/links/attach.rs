@@ -283,7 +283,13 @@ impl Links {
     /// A subscription's name reaches it on any topic, to join, replace or end it.
     fn check_claimed(&self, name: &str) -> Result<(), AmqpError> {
         match self.wire.host.claimed(name) {
-            Some(old) => self.guard.check_entity(&self.wire.host, Right::Receive, &old),
+            // The usual refusal would name another team's topic.
+            Some(old) => self.guard.check_entity(&self.wire.host, Right::Receive, &old).map_err(|_| {
+                Refusal::Denied(
+                    "the subscription's name is in use on a topic that the user may not receive from"
+                        .to_owned(),
+                )
+            }),
             None => self.guard.check_welcome(),
         }
         .map_err(self.refusal())

@@ -151,6 +151,7 @@ impl Links {
                 .transpose()?
                 .map(|open| &mut open.work),
             guard: &mut self.guard,
+            attempts: self.shared.attempts(self.peer.address.ip()),
             owned: &mut self.owned,
             claimants: self
                 .table

@@ -97,7 +97,8 @@ fn perform(operation: Operation, context: &mut Context<'_>) -> Result<Progress, 
             route.unbind(host, &digest).map(|()| NO_CONTENT)
         }
         Operation::RefreshToken(token) => {
-            context.guard.refresh_login(&String::from_utf8_lossy(&token), amqp10_router::Timestamp::now())?;
+            let (token, now) = (String::from_utf8_lossy(&token), amqp10_router::Timestamp::now());
+            context.attempts.try_token(|| context.guard.refresh_login(&token, now))?;
             Ok(NO_CONTENT)
         }
     }
