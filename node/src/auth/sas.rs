@@ -93,7 +93,7 @@ mod tests {
     }
 
     fn refusal(fields: &str) -> String {
-        verify_at(fields, Timestamp(0)).err().expect(fields)
+        verify_at(fields, Timestamp(0)).expect_err(fields)
     }
 
     #[test]

@@ -3,8 +3,8 @@
 use std::io::Cursor;
 use std::mem;
 
-use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
-use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
+use tungstenite::protocol::frame::FrameHeader;
+use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 
 /// RFC 6455, 5.2 and 5.5.
 const MAX_HEADER_BYTES: usize = 14;

@@ -6,8 +6,8 @@ use std::{io, mem};
 
 use amqp10_codec::{MIN_MAX_FRAME_SIZE, ProtocolHeader};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
-use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
+use tungstenite::protocol::frame::FrameHeader;
+use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
 use super::decoder::{Decoder, Ending};
 use crate::buffers;
