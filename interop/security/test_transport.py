@@ -213,7 +213,9 @@ def test_proton_over_tls(closed_node, mechanism):
     with closing(connection):
         queue = closed_node.queue()
         connection.create_sender(queue).send(Message(body=LARGE))
-        is_whole = connection.create_receiver(queue).receive().body == LARGE
+        # Proton's body is a view of the message's memory, so the message must outlive it.
+        received = connection.create_receiver(queue).receive()
+        is_whole = received.body == LARGE
         assert is_whole
 
 
