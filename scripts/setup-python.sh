@@ -23,9 +23,13 @@ fi
 # Qpid Proton is compiled when it is installed.
 if ! { have cc && pkg-config --exists openssl libsasl2 2>/dev/null; }; then
     install_packages "what Qpid Proton compiles against" \
-        "gcc libc6-dev pkg-config libssl-dev libsasl2-dev libsasl2-modules" \
+        "gcc libc6-dev pkg-config libssl-dev libsasl2-dev" \
         "gcc pkgconf openssl-devel cyrus-sasl-devel" \
         "pkgconf openssl"
+fi
+# It logs in through Cyrus SASL's plug-ins.
+if [[ $(uname) == Linux && -z $(find /usr/lib /usr/lib64 -maxdepth 3 -name 'libscram.so*' 2>/dev/null) ]]; then
+    install_packages "Cyrus SASL's mechanisms" "libsasl2-modules" "cyrus-sasl-plain cyrus-sasl-scram" "cyrus-sasl"
 fi
 [[ -x $venv/bin/python ]] || python3 -m venv --clear "$venv"
 "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r interop/requirements.txt
