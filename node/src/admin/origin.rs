@@ -1,9 +1,9 @@
 //! Keeps web pages out: a browser lets any site send requests to a port on loopback.
 
-use std::net::IpAddr;
-
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
+
+use crate::transport::is_fixed_name;
 
 /// Whether a browser sent the request for a page that this port did not serve.
 pub(super) fn is_foreign(headers: &HeaderMap) -> bool {
@@ -18,10 +18,6 @@ pub(super) fn has_foreign_host(headers: &HeaderMap) -> bool {
     headers.get(header::HOST).is_some_and(|host| !host.to_str().is_ok_and(is_own))
 }
 
-/// A site can point its own name at loopback, so only an IP address or `localhost` is surely the node.
 fn is_own(place: &str) -> bool {
-    place.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok()
-    })
+    place.parse::<Authority>().is_ok_and(|authority| is_fixed_name(&authority))
 }

@@ -20,6 +20,7 @@ use self::layers::{Failure, Opened};
 pub(crate) use self::peer::Peer;
 pub(crate) use self::tls::{Certificates, Prepared, TlsError, speaks_tls};
 use self::websocket::Origins;
+pub(crate) use self::websocket::is_fixed_name;
 use crate::links::Admission;
 use crate::shared::Shared;
 

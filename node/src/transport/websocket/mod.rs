@@ -11,4 +11,5 @@ mod tests;
 mod upgrade;
 
 pub(super) use self::origin::Origins;
+pub(crate) use self::origin::is_fixed_name;
 pub(super) use self::upgrade::{Refusal, accept};

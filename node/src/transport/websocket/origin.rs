@@ -23,8 +23,12 @@ impl Origins<'_> {
         }
         let authority = origin.split_once("://").and_then(|(_, rest)| rest.parse::<Authority>().ok());
         let Some(authority) = authority else { return false };
-        let name = authority.host().trim_matches(['[', ']']);
-        let is_fixed = name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok();
-        authority.as_str().eq_ignore_ascii_case(host) && (is_fixed || !self.is_open)
+        authority.as_str().eq_ignore_ascii_case(host) && (is_fixed_name(&authority) || !self.is_open)
     }
+}
+
+/// A site can point its own name at loopback, so only an IP address or `localhost` is surely the node.
+pub(crate) fn is_fixed_name(authority: &Authority) -> bool {
+    let name = authority.host().trim_matches(['[', ']']);
+    name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok()
 }
