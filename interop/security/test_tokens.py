@@ -207,6 +207,7 @@ def test_a_signature_does_not_reach_an_entity_that_differs_only_in_case(client):
     assert take_all(peer.receiver(queue)) == [b"hello"]
     with pytest.raises(Denied):
         peer.receiver(queue.upper())
+    assert client.broker.http("GET", queue.upper(), sas("admin", queue))[0] == 401
 
 
 @pytest.mark.parametrize("route", ["$cbs", "http"])

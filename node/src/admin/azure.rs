@@ -44,7 +44,7 @@ async fn answer(readiness: &Readiness, request: Request) -> Result<Reply, Failur
     }
     let peer = head.extensions.get::<Peer>().ok_or_else(|| Failure::new(500, "the request has no peer"))?;
     let attempts = ready.shared.attempts(peer.address.ip());
-    let guard = login::guard(&access, &head, attempts)?;
+    let guard = login::guard(&access, &namespace.host, &head, attempts)?;
     let forward_guard = attempts.try_token(|| login::forward_guard(&access, &head))?;
     let authority = head.headers.get(header::HOST).and_then(|host| host.to_str().ok());
     let reply = namespace.answer(&atom::Request {

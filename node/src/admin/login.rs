@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use amqp10_router::{Refusal, Timestamp};
+use amqp10_router::{Address, Host, Refusal, Timestamp};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, header};
 use percent_encoding::percent_decode_str;
@@ -15,7 +15,12 @@ const FORWARD_HEADERS: [&str; 2] =
 
 /// A closed node needs a SAS token or a JWT in `Authorization`. The rights of the user `anonymous` are
 /// not given over HTTP, where any web page could use them.
-pub(super) fn guard(access: &Arc<Access>, request: &Parts, attempts: Attempts<'_>) -> Result<Guard, Refusal> {
+pub(super) fn guard(
+    access: &Arc<Access>,
+    host: &Host,
+    request: &Parts,
+    attempts: Attempts<'_>,
+) -> Result<Guard, Refusal> {
     if access.is_open() {
         return Ok(Guard::new(Arc::clone(access), Identity::Nobody));
     }
@@ -26,7 +31,11 @@ pub(super) fn guard(access: &Arc<Access>, request: &Parts, attempts: Attempts<'_
         attempts.try_token(|| tokens::verify(access, text, Timestamp::now()).map_err(Refusal::Denied))?;
     // Azure's JS client signs the URL of each request, and that of a list or a rule is no entity's path.
     let path = percent_decode_str(request.uri.path()).decode_utf8_lossy();
-    token.scope.take_if(|scope| scope.trim_matches('/').eq_ignore_ascii_case(path.trim_matches('/')));
+    // A scope that names an entity is left to the guard, which knows when case tells two apart.
+    token.scope.take_if(|scope| {
+        scope.eq_ignore_ascii_case(path.trim_matches('/'))
+            && host.resolve(Address::parse(scope), None).is_err()
+    });
     Ok(Guard::new(Arc::clone(access), Identity::Token(token)))
 }
 
