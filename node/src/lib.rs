@@ -7,12 +7,14 @@ mod cli;
 mod client;
 mod config;
 mod dialect;
+mod json;
 mod limits;
 mod links;
 mod pcre;
 mod protocol;
 mod server;
 mod shared;
+mod traces;
 mod transport;
 
 pub use cli::run_command_line;

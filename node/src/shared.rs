@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use amqp10_codec::AmqpError;
 use amqp10_router::{Budget, Router};
@@ -53,6 +53,7 @@ pub(crate) struct Shared {
     /// Bytes that wait for a socket to take them.
     pub(crate) output: Arc<Budget>,
     pub(crate) throttle: auth::Throttle,
+    pub(crate) started: Instant,
     access: RwLock<Arc<Access>>,
     is_closing: watch::Sender<bool>,
 }
@@ -66,6 +67,7 @@ impl Shared {
             router,
             policy,
             throttle: auth::Throttle::default(),
+            started: Instant::now(),
             access: RwLock::new(Arc::new(access)),
             protocol: Arc::new(protocol),
             registry: Registry::default(),

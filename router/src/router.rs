@@ -228,6 +228,16 @@ impl Router {
         &self.services.options
     }
 
+    /// How much room the data directory's disk has.
+    pub fn free_disk(&self) -> Option<u64> {
+        self.services.store.upgrade()?.directory.free_bytes()
+    }
+
+    /// Whether producers are held back, because that is under `min_free_disk`.
+    pub fn disk_is_low(&self) -> bool {
+        self.services.disk_is_low.load(Ordering::Relaxed)
+    }
+
     /// Whether the store has failed.
     pub fn has_failed(&self) -> bool {
         self.services.failure().is_some()

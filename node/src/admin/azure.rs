@@ -28,20 +28,12 @@ pub(super) async fn intercept(State(readiness): State<Readiness>, request: Reque
 
 async fn answer(readiness: &Readiness, request: Request) -> Result<Reply, Failure> {
     let (head, body) = request.into_parts();
-    if origin::is_foreign(&head.headers) {
-        return Err(Failure::new(403, "requests from the web pages of another origin are refused"));
-    }
     let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| {
         Failure::new(413, format!("the body is incomplete, or has more than {MAX_BODY_BYTES} bytes"))
     })?;
     let ready = readiness.get().ok_or_else(|| Failure::new(503, "the node is starting or stopping"))?;
     let (access, namespace) = (ready.shared.access(), &ready.namespace);
-    if access.is_open() && !ready.allows_anonymous && origin::has_foreign_host(&head.headers) {
-        return Err(Failure::new(
-            403,
-            "a node with no users answers only to localhost or an IP address: add a user, or pass --allow-anonymous",
-        ));
-    }
+    origin::check(&head.headers, &access, &ready).map_err(|why| Failure::new(403, why))?;
     let peer = head.extensions.get::<Peer>().ok_or_else(|| Failure::new(500, "the request has no peer"))?;
     let attempts = ready.shared.attempts(peer.address.ip());
     let guard = login::guard(&access, &namespace.host, &head, attempts)?;

@@ -39,12 +39,11 @@ impl Readiness {
     }
 }
 
-pub(super) fn routes(readiness: Readiness) -> Router {
+pub(super) fn routes() -> Router<Readiness> {
     Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .route("/health", get(emulator_health))
-        .with_state(readiness)
 }
 
 async fn ready(State(readiness): State<Readiness>) -> (StatusCode, &'static str) {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use amqp10_router::{Address, Host, Refusal, Timestamp};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, header};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 
-use crate::auth::{Access, Attempts, Guard, Identity, tokens};
+use crate::auth::{Access, Attempts, Guard, Identity, tokens, verify_password};
 
 /// Azure's clients put the tokens for the targets of forwards here.
 const FORWARD_HEADERS: [&str; 2] =
@@ -39,6 +40,32 @@ pub(super) fn guard(
     Ok(Guard::new(Arc::clone(access), Identity::Token(token)))
 }
 
+/// The same, or else a user's name and password by the Basic scheme (RFC 7617).
+pub(super) async fn any_guard(
+    access: &Arc<Access>,
+    host: &Host,
+    request: &Parts,
+    attempts: Attempts<'_>,
+) -> Result<Guard, Refusal> {
+    let header = request.headers.get(header::AUTHORIZATION);
+    if access.is_open() || header.is_some_and(|it| after_scheme(it, "Basic").is_none()) {
+        return guard(access, host, request, attempts);
+    }
+    let encoded = header.and_then(|it| after_scheme(it, "Basic")).ok_or_else(|| {
+        Refusal::Denied("the node has users: log in with a name and password, a SAS token or a JWT".into())
+    })?;
+    attempts.check()?;
+    let text = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let (name, password) = text.as_deref().and_then(|it| it.split_once(':')).unwrap_or_default();
+    let user = verify_password(Arc::clone(access), name, password).await;
+    let user =
+        attempts.try_token(|| user.ok_or_else(|| Refusal::Denied("the name or password is wrong".into())))?;
+    if user.is_loopback_only && !attempts.address.to_canonical().is_loopback() {
+        return Err(Refusal::Denied("this user may connect only from the node's own machine".into()));
+    }
+    Ok(Guard::new(Arc::clone(access), Identity::User(user)))
+}
+
 /// For the entities that a request names in its body. Each token counts only within its own scope.
 pub(super) fn forward_guard(access: &Arc<Access>, request: &Parts) -> Result<Guard, Refusal> {
     let mut texts = [header::AUTHORIZATION.as_str()]
@@ -56,7 +83,10 @@ pub(super) fn forward_guard(access: &Arc<Access>, request: &Parts) -> Result<Gua
 
 /// Some clients put `Bearer` before a SAS token too.
 fn token_in(value: &HeaderValue) -> Option<&str> {
-    let text = value.to_str().ok()?;
-    let bearer = text.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Bearer"));
-    Some(bearer.map_or(text, |(_, token)| token.trim_start()))
+    after_scheme(value, "Bearer").or(value.to_str().ok())
+}
+
+fn after_scheme<'a>(value: &'a HeaderValue, scheme: &str) -> Option<&'a str> {
+    let (first, rest) = value.to_str().ok()?.split_once(' ')?;
+    first.eq_ignore_ascii_case(scheme).then(|| rest.trim_start())
 }

@@ -1,20 +1,28 @@
 //! What the node answers over HTTP.
 
+mod api;
 mod azure;
+mod caller;
 mod connections;
+mod console;
 mod health;
 mod login;
+mod metrics;
 mod origin;
+mod problem;
+mod process;
 
 use axum::middleware::from_fn_with_state;
 use tokio::net::TcpListener;
 
+pub(crate) use self::api::model;
 pub(crate) use self::health::Readiness;
 use crate::transport::Certificates;
 
 /// Serves until it is dropped.
 pub(crate) async fn serve(listener: TcpListener, tls: Option<Certificates>, readiness: Readiness) {
-    let routes = health::routes(readiness.clone()).layer(from_fn_with_state(readiness, azure::intercept));
+    let routes = health::routes().merge(api::routes()).merge(metrics::routes()).merge(console::routes());
+    let routes = routes.with_state(readiness.clone()).layer(from_fn_with_state(readiness, azure::intercept));
     connections::serve(listener, tls, routes).await;
 }
 

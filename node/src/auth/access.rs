@@ -34,6 +34,8 @@ pub(crate) struct User {
     pub(crate) grants: Vec<Grant>,
     /// It may send messages whose `user-id` is another's.
     pub(crate) may_impersonate: bool,
+    /// It sees every entity's counts and every connection of its virtual hosts, but no message.
+    pub(crate) may_monitor: bool,
     pub(crate) max_connections: Option<usize>,
     /// It may log in only from the node's own machine.
     pub(crate) is_loopback_only: bool,

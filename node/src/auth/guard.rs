@@ -7,12 +7,13 @@ use amqp10_codec::MessageView;
 use amqp10_router::{Address, Destination, EntityKind, Host, Refusal, Timestamp};
 
 use super::tokens::{self, Token};
-use super::{Access, Grant, Identity, Right, User};
+use super::{Access, Grant, Identity, Pattern, Right, User};
 use crate::shared::DEFAULT_HOST;
 
 /// On one connection. An Azure SDK puts one for each entity that it uses.
 const MOST_TOKENS: usize = 4096;
 
+#[derive(Clone)]
 pub(crate) struct Guard {
     access: Arc<Access>,
     identity: Identity,
@@ -165,6 +166,23 @@ impl Guard {
         } else {
             Err(self.denial(format_args!("use the virtual host {host:?}")))
         }
+    }
+
+    /// Allows what needs a right to every name in its virtual host.
+    pub(crate) fn check_all(&self, right: Right) -> Result<(), Refusal> {
+        let covers = |(grant, scope): (&Grant, &str)| {
+            scope.is_empty() && grant.patterns(right).iter().any(Pattern::covers_all)
+        };
+        if self.is_open() || self.grants().any(covers) {
+            return Ok(());
+        }
+        Err(self.denial(format_args!("{right} every entity of the virtual host {:?}", self.host)))
+    }
+
+    /// Whether it may see the counts of every entity in its virtual host, and every connection.
+    pub(crate) fn may_monitor(&self) -> bool {
+        self.check_all(Right::Manage).is_ok()
+            || self.user().is_some_and(|user| user.may_monitor) && self.check_welcome().is_ok()
     }
 
     /// The answer is the same whether or not the entity exists.

@@ -81,6 +81,13 @@ impl Pattern {
                 let shortest = spelled(wildcard.split('.').filter(|word| *word != "#").collect());
                 glob == wildcard || self.matches(&longest) && self.matches(&shortest)
             }
+            Self::Regex(_) => self.covers_all(),
+        }
+    }
+
+    pub(super) fn covers_all(&self) -> bool {
+        match self {
+            Self::Glob(glob) => glob == "*",
             Self::Regex(regex) => regex.as_str().trim_start_matches('^').trim_end_matches('$') == ".*",
         }
     }

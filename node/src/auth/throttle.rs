@@ -62,14 +62,21 @@ pub(crate) struct Attempts<'a> {
 }
 
 impl Attempts<'_> {
-    /// Checks a token that comes outside SASL. A bad one counts as a failed login.
-    pub(crate) fn try_token<T>(self, check: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
-        let (Self { throttle, address, limit }, now) = (self, Instant::now());
-        if throttle.refuses(address, limit, now) {
+    /// Refuses an address that has failed too often.
+    pub(crate) fn check(self) -> Result<(), Refusal> {
+        if self.throttle.refuses(self.address, self.limit, Instant::now()) {
             return Err(Refusal::Denied(format!(
-                "this address has reached limits.failed_logins ({limit}): try again in a minute"
+                "this address has reached limits.failed_logins ({}): try again in a minute",
+                self.limit
             )));
         }
+        Ok(())
+    }
+
+    /// Checks a token or password that comes outside SASL. A bad one counts as a failed login.
+    pub(crate) fn try_token<T>(self, check: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
+        let (Self { throttle, address, limit }, now) = (self, Instant::now());
+        self.check()?;
         check().inspect_err(|refusal| {
             if let Refusal::Denied(cause) = refusal {
                 tracing::warn!(%address, ?cause, "refused a token");

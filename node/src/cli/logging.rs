@@ -8,8 +8,18 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::format::{FormatFields, debug_fn};
 use tracing_subscriber::prelude::*;
 
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Args {
+    /// What to log to standard error: off, error, warn, info, debug or trace. Add `,MODULE=LEVEL`
+    /// for one part, as in `info,amqp10_router=debug`
+    #[arg(long, global = true, env = "AMQP10_LOG", value_name = "LEVEL", default_value = "info")]
+    #[arg(value_parser = parse_filter, display_order = 100)]
+    log: Targets,
+}
+
 /// Stricter than `Targets`, which takes a mistyped level for a module and then logs nothing at all.
-pub(super) fn parse_filter(text: &str) -> Result<Targets, String> {
+fn parse_filter(text: &str) -> Result<Targets, String> {
     let mut filter = Targets::new().with_default(LevelFilter::INFO);
     let level = |word: &str| {
         let complaint = || format!("'{word}' is not one of off, error, warn, info, debug and trace");
@@ -24,7 +34,7 @@ pub(super) fn parse_filter(text: &str) -> Result<Targets, String> {
     Ok(filter)
 }
 
-pub(super) fn start(filter: Targets) {
+pub(super) fn start(Args { log: filter }: Args) {
     let has_colours = io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
     // Reporting a failed write would print to the same closed stream, and panic.
     let lines = tracing_subscriber::fmt::layer()

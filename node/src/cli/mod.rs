@@ -10,6 +10,7 @@ mod remote;
 mod send;
 mod serve;
 mod signals;
+mod store;
 mod user;
 
 use std::error::Error;
@@ -19,7 +20,6 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tokio::runtime::Builder;
-use tracing_subscriber::filter::Targets;
 
 use self::logging::Escaping;
 
@@ -35,11 +35,8 @@ Examples:
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
-    /// What to log to standard error: off, error, warn, info, debug or trace. Add `,MODULE=LEVEL`
-    /// for one part, as in `info,amqp10_router=debug`
-    #[arg(long, global = true, env = "AMQP10_LOG", value_name = "LEVEL", default_value = "info")]
-    #[arg(value_parser = logging::parse_filter, display_order = 100)]
-    log: Targets,
+    #[command(flatten)]
+    log: logging::Args,
 }
 
 #[derive(clap::Subcommand)]
@@ -50,6 +47,8 @@ enum Command {
     User(user::Args),
     #[command(subcommand)]
     Config(config::Command),
+    #[command(subcommand)]
+    Store(store::Command),
 }
 
 /// Runs the `amqp10` command with the arguments and environment of this process.
@@ -86,6 +85,7 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Serve(args) => runtime(Builder::new_multi_thread())?.block_on(serve::run(args)),
         Command::Send(args) => runtime(Builder::new_current_thread())?.block_on(send::run(args)),
         Command::Receive(args) => runtime(Builder::new_current_thread())?.block_on(receive::run(args)),
+        Command::Store(command) => store::run(command),
         Command::User(args) => user::run(args),
         Command::Config(command) => runtime(Builder::new_current_thread())?.block_on(config::run(command)),
     }

@@ -49,6 +49,7 @@ fn read(table: &mut Table<'_>, folder: &Path) -> Result<Draft, Mistake> {
     table.set("receive", &mut grant.receive, patterns)?;
     table.set("manage", &mut grant.manage, patterns)?;
     let may_impersonate = table.get("impersonate", value::switch)?.unwrap_or(false);
+    let may_monitor = table.get("monitor", value::switch)?.unwrap_or(false);
     let max_connections = table.get("max_connections", |it| value::number(it, 0..=u32::MAX as usize))?;
     table.refuse_other_keys()?;
     if clear_password.is_some() && password.is_some() {
@@ -57,7 +58,16 @@ fn read(table: &mut Table<'_>, folder: &Path) -> Result<Draft, Mistake> {
     }
     let name = name.ok_or_else(|| table.lacks("name"))?;
     let grants = vec![grant];
-    let user = User { name, password, sas_key, grants, may_impersonate, max_connections, ..User::default() };
+    let user = User {
+        name,
+        password,
+        sas_key,
+        grants,
+        may_impersonate,
+        may_monitor,
+        max_connections,
+        ..User::default()
+    };
     Ok(Draft { user, clear_password })
 }
 

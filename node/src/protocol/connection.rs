@@ -63,6 +63,7 @@ pub(crate) struct Connection {
     /// The peer's answer to our `close`.
     close_answer: Option<Ending>,
     last_heard: Instant,
+    is_traced: bool,
     /// How much input was left over last time. More than that means the peer is alive.
     unconsumed: usize,
 }
@@ -108,6 +109,7 @@ impl Connection {
             handshake_limit: Some((now + settings.handshake_timeout, settings.handshake_timeout)),
             close_answer: None,
             last_heard: now,
+            is_traced: false,
             unconsumed: 0,
             settings,
         }
@@ -153,6 +155,15 @@ impl Connection {
     /// a run of dispositions short.
     pub(crate) fn output_backlog(&self) -> usize {
         self.output.backlog()
+    }
+
+    /// Has every frame logged from now on, or no longer.
+    pub(crate) fn trace_frames(&mut self, is_on: bool) {
+        self.is_traced = is_on;
+    }
+
+    pub(crate) fn is_traced(&self) -> bool {
+        self.is_traced
     }
 
     /// Whether the transport can be dropped once the output is sent.

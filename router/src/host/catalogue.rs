@@ -3,10 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::MutexGuard;
+
 use super::Host;
 use super::state::State;
 use crate::topology::{EntityId, Role, shortened};
 use crate::{Address, Counts, EntityKind, Lifetime, QueueSettings, Refusal, Rule, Timestamp};
+
+/// How many entities a survey describes in one hold of the lock.
+const ENTITIES_PER_HOLD: usize = 64;
 
 /// An entity as it is now.
 #[derive(Clone, Debug)]
@@ -15,6 +20,8 @@ pub struct EntityInfo {
     pub path: Arc<str>,
     /// A child has none.
     pub kind: Option<EntityKind>,
+    /// The kind and name of a subscription's topic, or of a group's stream.
+    pub parent: Option<(EntityKind, Arc<str>)>,
     /// Its settings.
     pub settings: Arc<QueueSettings>,
     /// When it is deleted unasked.
@@ -45,6 +52,13 @@ pub struct EntityInfo {
     pub updated: Timestamp,
     /// When it was last sent to or had a consumer, or else when the node started.
     pub used: Timestamp,
+}
+
+impl EntityInfo {
+    /// What names it and no other.
+    pub fn address(&self) -> Address<'_> {
+        self.kind.map_or_else(|| Address::parse(&self.path), |kind| Address::of(kind, &self.path))
+    }
 }
 
 impl Host {
@@ -137,6 +151,26 @@ impl Host {
         })
     }
 
+    /// Every entity but the dead-letter queues, in no order. Traffic goes on between one few and the next.
+    pub fn survey(&self) -> impl Iterator<Item = EntityInfo> + Send + use<> {
+        let (host, ids): (_, Vec<_>) = (self.clone(), self.0.state.lock().entities.keys().copied().collect());
+        (0..ids.len()).step_by(ENTITIES_PER_HOLD).flat_map(move |start| {
+            let mut state = host.0.state.lock();
+            state.effects.now = Timestamp::now();
+            let is_listed = |id: &&EntityId| {
+                state
+                    .entities
+                    .get(id)
+                    .is_some_and(|it| !matches!(it.definition.role, Role::DeadLetters { .. }))
+            };
+            let some = ids[start..].iter().take(ENTITIES_PER_HOLD).filter(is_listed);
+            let described: Vec<_> = some.map(|id| state.describe(*id)).collect();
+            // Otherwise the next hold would begin before a waiting connection had woken.
+            MutexGuard::unlock_fair(state);
+            described
+        })
+    }
+
     /// A page of a topic's subscriptions, or of a stream's groups, by name.
     pub fn list_subscriptions(
         &self,
@@ -176,6 +210,13 @@ impl State {
         EntityInfo {
             path: Arc::clone(&definition.name),
             kind: entity.identity.kind,
+            parent: match definition.role {
+                Role::Subscription { parent, .. } | Role::Group { parent, .. } => self
+                    .entities
+                    .get(&parent)
+                    .and_then(|it| Some((it.identity.kind?, Arc::clone(&it.identity.name)))),
+                Role::Queue | Role::Stream | Role::Topic | Role::DeadLetters { .. } => None,
+            },
             settings: Arc::clone(&definition.settings),
             lifetime: definition.lifetime,
             counts: entity.queue.counts(),

@@ -119,6 +119,7 @@ impl Users {
                 password,
                 sas_key: None,
                 may_impersonate: account.may_impersonate,
+                may_monitor: false,
                 max_connections: account.max_connections,
                 is_loopback_only: name == GUEST,
             };

@@ -1,0 +1,5 @@
+//! `/metrics`, for Prometheus.
+
+pub(super) fn routes() -> axum::Router<super::Readiness> {
+    axum::Router::new()
+}
