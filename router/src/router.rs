@@ -71,7 +71,7 @@ pub(crate) struct Services {
     pub(crate) reads: mpsc::Sender<Read>,
     pub(crate) forwards: mpsc::Sender<Forward>,
     /// The threads own it, so that it is released when they end.
-    store: Weak<Store>,
+    pub(crate) store: Weak<Store>,
     /// How many times the store has been opened.
     pub(crate) boot: u64,
     next_id: AtomicU64,
@@ -107,7 +107,7 @@ pub(crate) type Hosts = Arc<RwLock<BTreeMap<String, Host>>>;
 /// The entities and messages of one data directory, and the threads that serve them.
 #[derive(Debug)]
 pub struct Router {
-    services: Arc<Services>,
+    pub(crate) services: Arc<Services>,
     hosts: Hosts,
     threads: Mutex<Vec<JoinHandle<()>>>,
 }
