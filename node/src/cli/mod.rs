@@ -1,5 +1,6 @@
 //! The command line, with one file for each subcommand.
 
+mod api;
 mod body_text;
 mod config;
 mod lines;
@@ -97,17 +98,28 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn every_flag_has_a_variable_of_its_name() {
-        let root = CommandLine::command();
-        let nested = root.get_subcommands().flat_map(clap::Command::get_subcommands);
-        for argument in
-            root.get_subcommands().chain(nested).chain([&root]).flat_map(clap::Command::get_arguments)
-        {
-            if let Some(flag) = argument.get_long() {
-                let variable = format!("AMQP10_{}", flag.to_uppercase().replace('-', "_"));
-                assert_eq!(argument.get_env(), Some(variable.as_ref()));
-            }
+    /// The flags that say which node to use, and what to log.
+    const SHARED_SETTINGS: [&str; 6] = ["url", "api", "ca", "vhost", "log", "log-format"];
+
+    /// Their own flags may have variables or not.
+    const CLIENTS: [&str; 2] = ["send", "receive"];
+
+    fn check_variables(command: &clap::Command, family: &str) {
+        for argument in command.get_arguments() {
+            let Some(flag) = argument.get_long() else { continue };
+            let variable = format!("AMQP10_{}", flag.to_uppercase().replace('-', "_"));
+            let is_setting = matches!(family, "serve" | "config") || SHARED_SETTINGS.contains(&flag);
+            let has_one = is_setting || (CLIENTS.contains(&family) && argument.get_env().is_some());
+            assert_eq!(argument.get_env(), has_one.then_some(variable.as_ref()), "{family} --{flag}");
         }
+        for inner in command.get_subcommands() {
+            check_variables(inner, if family.is_empty() { inner.get_name() } else { family });
+        }
+    }
+
+    /// A stray variable must not be able to confirm or widen a purge.
+    #[test]
+    fn settings_have_a_variable_of_their_name_and_actions_have_none() {
+        check_variables(&CommandLine::command(), "");
     }
 }

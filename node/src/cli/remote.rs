@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use crate::client::{Remote, Url};
 
 /// It has no flag, since other users of the machine can read a command line.
-const PASSWORD_VARIABLE: &str = "AMQP10_PASSWORD";
+pub(super) const PASSWORD_VARIABLE: &str = "AMQP10_PASSWORD";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -24,11 +24,18 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn remote(&self) -> Result<Remote, Box<dyn Error>> {
         let mut url: Url = self.url.parse()?;
-        match env::var(PASSWORD_VARIABLE) {
-            Ok(password) if !password.is_empty() => url.provide_password(password)?,
-            Err(VarError::NotUnicode(_)) => return Err(format!("{PASSWORD_VARIABLE} is not UTF-8").into()),
-            Ok(_) | Err(VarError::NotPresent) => {}
+        if let Some(password) = secret(PASSWORD_VARIABLE)? {
+            url.provide_password(password)?;
         }
         Ok(Remote::new(url, self.ca.as_deref())?)
+    }
+}
+
+/// A variable that is empty counts as unset.
+pub(super) fn secret(variable: &str) -> Result<Option<String>, String> {
+    match env::var(variable) {
+        Ok(text) => Ok(Some(text).filter(|text| !text.is_empty())),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => Err(format!("{variable} is not UTF-8")),
     }
 }
