@@ -51,6 +51,14 @@ pub enum Refusal {
     /// The entity has consumers, which rule out what was asked.
     #[error("'{0}' is in use by another consumer")]
     InUse(String),
+    /// The entity has messages, which rule out what was asked.
+    #[error("'{name}' is not empty: {count} messages would go with it")]
+    NotEmpty {
+        /// Its name.
+        name: String,
+        /// Its messages and dead letters, and those of its children.
+        count: u64,
+    },
     /// A length limit leaves no room for the message.
     #[error("queue '{queue}' is full: {limit}")]
     Full {

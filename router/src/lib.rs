@@ -25,14 +25,14 @@ pub use budget::{Budget, Charge};
 pub use error::{Refusal, StoreError};
 pub use filter::{Action, ActionSpec, Correlation, Filter, FilterError, FilterSpec, Literal};
 pub use host::{
-    Attachment, BodyReader, Claim, Consumer, Destination, EntityInfo, Host, Peek, Piece, Pressure, Reading,
-    Receipt, Retired, RuleInfo, Selection, Start, Ticket, Transaction,
+    Attachment, BodyReader, Claim, Consumer, Destination, EntityInfo, Found, Host, Peek, Piece, Pressure,
+    Reading, Receipt, Retired, RuleInfo, Selection, Start, Swept, Ticket, Transaction,
 };
 pub use message::{
     Assembled, Assembly, Delay, Delivery, Edited, Edits, Envelope, Publication, Stamp, Standing, dead_letter,
     route,
 };
-pub use queue::{Counts, Death, DeathReason, Departure, Lock, Locking, Supply, Verb, Verdict, Want};
+pub use queue::{Counts, Death, DeathReason, Departure, Holding, Lock, Locking, Supply, Verb, Verdict, Want};
 pub use router::{Options, Router};
 pub use signal::Listener;
 pub use time::Timestamp;

@@ -119,6 +119,11 @@ impl Caller {
         self.host.survey().filter(move |entity| sees_all || self.check_sight(entity.address()).is_ok())
     }
 
+    /// Records who has changed what.
+    pub(super) fn log(&self, action: &str, name: &str) {
+        tracing::info!(name, vhost = self.host_name, user = self.login.name(), "{action} through the API");
+    }
+
     /// Ends once all that has been done is on disk.
     pub(super) async fn synced(&self) {
         self.host.synced(self.host.flush()).await;
@@ -134,5 +139,5 @@ pub(super) async fn off_thread<T: Send + 'static>(
         let _turn = turn;
         work()
     });
-    thread.await.map_err(|cause| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, cause))
+    thread.await.map_err(Problem::internal)
 }

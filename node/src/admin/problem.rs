@@ -26,6 +26,10 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, cause)
     }
 
+    pub(super) fn internal(cause: impl Display) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, cause)
+    }
+
     pub(super) fn not_found(cause: impl Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, cause)
     }
@@ -45,6 +49,7 @@ impl From<Refusal> for Problem {
             | Refusal::GroupHeld(_)
             | Refusal::GroupLost
             | Refusal::InUse(_)
+            | Refusal::NotEmpty { .. }
             | Refusal::Full { .. }
             | Refusal::OverLimit(_) => StatusCode::CONFLICT,
         };

@@ -117,6 +117,11 @@ impl Guard {
             .chain(self.tokens().map(|token| token.name.as_str()))
     }
 
+    /// The name of its virtual host.
+    pub(crate) fn host(&self) -> &str {
+        &self.host
+    }
+
     /// Who it is, if that is known.
     pub(crate) fn name(&self) -> Option<&str> {
         self.names().next()

@@ -13,6 +13,7 @@ mod oauth;
 mod queue;
 mod rabbitmq;
 mod secret;
+pub(crate) mod settings;
 mod stream;
 mod table;
 #[cfg(test)]

@@ -25,7 +25,7 @@ pub(super) fn read_all(tables: Vec<Table<'_>>) -> Result<Vec<Entity>, Mistake> {
     streams.collect()
 }
 
-fn read_settings(table: &mut Table<'_>) -> Result<QueueSettings, Mistake> {
+pub(super) fn read_settings(table: &mut Table<'_>) -> Result<QueueSettings, Mistake> {
     let mut stream = QueueSettings::default();
     table.set("max_age", &mut stream.ttl, |it| limit(it, duration))?;
     read_length(table, &mut stream)?;

@@ -19,6 +19,11 @@ impl<'a> Table<'a> {
         Self { entries, heading: None, offset: 0, known: Vec::new(), outer: Vec::new() }
     }
 
+    /// The keys that have been asked for.
+    pub(super) fn known(&self) -> &[&'static str] {
+        &self.known
+    }
+
     /// The value of `key`, if it is there. `read` gives its complaint without naming the key.
     pub(super) fn get<T>(
         &mut self,

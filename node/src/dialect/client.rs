@@ -21,6 +21,8 @@ pub(crate) struct Client {
     pub(crate) virtual_host: Option<String>,
     /// It is told that the node is RabbitMQ.
     pub(crate) expects_rabbitmq: bool,
+    /// Its library, and the version of that.
+    pub(crate) product: Option<Box<str>>,
     pub(super) is_qpid_jms: bool,
 }
 
@@ -34,6 +36,10 @@ impl Client {
             is_sole: open.desired_capabilities.iter().any(|it| it == jms::SOLE_CONNECTION),
             expects_rabbitmq: virtual_host.is_some() || policy.identifies_as_rabbitmq,
             virtual_host,
+            product: product.map(|name| {
+                let version = open.properties.get("version").and_then(Value::as_str).unwrap_or_default();
+                format!("{name:.80} {version:.40}").trim_end().into()
+            }),
             is_qpid_jms: product == Some("QpidJMS"),
         }
     }

@@ -19,7 +19,9 @@ impl Dialect {
             Refusal::BadName { .. } => Condition::InvalidField,
             Refusal::NotAllowed(_) | Refusal::Disabled(_) => Condition::NotAllowed,
             Refusal::InUse(_) | Refusal::GroupHeld(_) => Condition::ResourceLocked,
-            Refusal::Exists(_) | Refusal::LockLost | Refusal::GroupLost => Condition::PreconditionFailed,
+            Refusal::Exists(_) | Refusal::NotEmpty { .. } | Refusal::LockLost | Refusal::GroupLost => {
+                Condition::PreconditionFailed
+            }
             Refusal::Full { .. } | Refusal::OverLimit(_) => Condition::ResourceLimitExceeded,
             Refusal::Malformed(_) => Condition::DecodeError,
         };

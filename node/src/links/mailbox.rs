@@ -7,6 +7,7 @@ use std::task::{Wake, Waker};
 use amqp10_codec::AmqpError;
 use parking_lot::Mutex;
 
+use super::status::Inquiry;
 use crate::protocol::LinkId;
 
 #[derive(Debug)]
@@ -20,9 +21,13 @@ pub(super) enum Letter {
     /// The users or their rights have changed.
     NewAccess,
     Close(AmqpError),
+    /// An administrator asks what the connection is doing.
+    Report(Box<Inquiry>),
+    Trace(bool),
 }
 
-/// It holds at most one letter of each kind for each link, and one for each reload and each `Close`.
+/// It holds at most one letter of each kind for each link, and one for each reload and each request of
+/// an administrator.
 #[derive(Debug)]
 pub(super) struct Mailbox {
     letters: Mutex<Vec<Letter>>,

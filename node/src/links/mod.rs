@@ -19,6 +19,7 @@ mod registry;
 mod relay;
 mod requests;
 mod settlements;
+mod status;
 mod table;
 mod transactions;
 mod wire;
@@ -42,6 +43,7 @@ use self::registry::ConnectionId;
 pub(crate) use self::registry::Registry;
 use self::requests::Requests;
 use self::settlements::Settlements;
+pub(crate) use self::status::{Detail, LinkStatus, Purpose, Status};
 use self::table::{Job, Table};
 use self::transactions::{TransactionId, Transactions};
 use self::wire::Wire;
@@ -58,6 +60,7 @@ pub(crate) struct Links {
     pub(crate) wire: Wire,
     shared: Arc<Shared>,
     id: ConnectionId,
+    since: Timestamp,
     admission: Admission,
     client: Client,
     peer: Peer,
@@ -103,9 +106,12 @@ impl Links {
     ) -> Self {
         connection.offer(auth::login::mechanisms(&shared.access(), &peer.certificate_names));
         let mailbox = Mailbox::new(waker.clone());
+        let id = shared.registry.enter(&mailbox);
+        tracing::Span::current().record("id", id);
         Self {
             wire: Wire::new(connection, &shared, waker),
-            id: shared.registry.enter(&mailbox),
+            id,
+            since: Timestamp::now(),
             // After it has entered the registry, so that no reload is missed.
             guard: Guard::new(shared.access(), Identity::Nobody),
             login: None,
@@ -317,6 +323,8 @@ impl Links {
                 }
             }
             Letter::NewAccess => self.review_rights(now),
+            Letter::Report(inquiry) => self.report(*inquiry),
+            Letter::Trace(is_on) => self.wire.connection.trace_frames(is_on),
             Letter::Close(error) => self.close(error, now),
         }
     }

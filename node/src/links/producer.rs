@@ -56,6 +56,11 @@ impl Producing {
         }
     }
 
+    /// Whether its messages are for the node itself.
+    pub(super) fn is_control(&self) -> bool {
+        matches!(self.route, Route::Coordinator | Route::Service(_))
+    }
+
     /// Whether it is still allowed.
     pub(super) fn check(&mut self, guard: &Guard, host: &Host) -> Result<(), Refusal> {
         match &mut self.route {

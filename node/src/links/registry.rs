@@ -1,6 +1,6 @@
 //! The node's connections, their container ids, and the link names that each container has in use (§2.6.1).
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use amqp10_codec::{AmqpError, Role};
@@ -29,7 +29,7 @@ pub(crate) struct Registry {
 #[derive(Default)]
 struct State {
     last_id: ConnectionId,
-    connections: HashMap<ConnectionId, Arc<Mailbox>>,
+    connections: BTreeMap<ConnectionId, Arc<Mailbox>>,
     links: HashMap<Arc<LinkName>, (ConnectionId, LinkId)>,
     containers: HashMap<Arc<str>, Container>,
     /// Set once the node is shutting down.
@@ -103,6 +103,24 @@ impl Registry {
             Some((connection, heir)) => state.post(connection, Letter::Inherited(heir)),
             None => {}
         }
+    }
+
+    /// Up to `most` of the connections with this id or a later one.
+    pub(super) fn mailboxes(&self, from: ConnectionId, most: usize) -> Vec<(ConnectionId, Arc<Mailbox>)> {
+        let state = self.state.lock();
+        state.connections.range(from..).take(most).map(|(id, mailbox)| (*id, Arc::clone(mailbox))).collect()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.state.lock().connections.len()
+    }
+
+    pub(crate) fn close(&self, id: ConnectionId, error: AmqpError) {
+        self.state.lock().post(id, Letter::Close(error));
+    }
+
+    pub(crate) fn trace(&self, id: ConnectionId, is_on: bool) {
+        self.state.lock().post(id, Letter::Trace(is_on));
     }
 
     pub(crate) fn announce_new_access(&self) {

@@ -124,6 +124,22 @@ impl Host {
         })
     }
 
+    /// The same, unless it or one of its children has a message or a dead letter.
+    pub fn remove_if_empty(&self, address: Address) -> Result<EntityInfo, Refusal> {
+        self.operate(|state| {
+            let id = state.find_own(address)?;
+            let family =
+                [id].into_iter().chain(state.entities[&id].subscriptions.ids()).map(|id| state.describe(id));
+            let count: u64 = family.map(|it| it.lag.unwrap_or(it.counts.messages) + it.dead_letters).sum();
+            if count > 0 {
+                return Err(Refusal::NotEmpty { name: shortened(&address.to_string()), count });
+            }
+            let last = state.describe(id);
+            state.delete(id);
+            Ok(last)
+        })
+    }
+
     /// One entity.
     pub fn describe(&self, address: Address) -> Result<EntityInfo, Refusal> {
         self.operate(|state| state.find(address, None).map(|id| state.describe(id)))

@@ -7,7 +7,8 @@ use super::{Attachment, Destination, Start};
 use crate::queue::{ConsumerId, Cursor, Effects, Queue, Sieve};
 use crate::topology::{EntityId, shortened};
 use crate::{
-    Delivery, Departure, EntityKind, Filter, Lock, Locking, Refusal, Supply, Timestamp, Verb, Verdict, Want,
+    Delivery, Departure, EntityKind, Filter, Holding, Lock, Locking, Refusal, Supply, Timestamp, Verb,
+    Verdict, Want,
 };
 
 /// A filter gives other tasks a turn after it has run for this long.
@@ -235,7 +236,7 @@ impl Consumer {
     /// Returns a function that makes leased locks of its queue its own, so that they last as long as its claim.
     pub fn adopter(&self) -> impl FnOnce(&[Lock]) + Send + use<> {
         let (source, id) = (self.source().clone(), self.id);
-        move |locks| _ = source.with_queue(|queue, _| queue.adopt(locks, id))
+        move |locks| _ = source.with_queue(|queue, effects| queue.adopt(locks, id, effects.now))
     }
 
     /// Gives its claim a new lease.
@@ -254,6 +255,11 @@ impl Consumer {
             }
             Method::Locking(_) => _ = self.settle(locks, &Verb::Restore.into()),
         }
+    }
+
+    /// What it holds, with the numbers of up to `most` messages.
+    pub fn holding(&self, most: usize) -> Holding {
+        self.source().with_queue(|queue, _| queue.holding(self.id, most)).unwrap_or_default()
     }
 
     /// Whether it takes and changes nothing.

@@ -5,6 +5,7 @@
 use std::future::poll_fn;
 use std::ops::Range;
 use std::task::Poll;
+use std::time::Instant;
 
 use super::{Destination, Ticket};
 use crate::queue::{Effects, Lookup, Queue};
@@ -30,6 +31,15 @@ pub struct Peek {
     pub group: Option<String>,
 }
 
+/// What a search has found.
+#[derive(Debug)]
+pub struct Found {
+    /// In the order of their numbers.
+    pub messages: Vec<Delivery>,
+    /// The number to go on from, unless it has seen the last message.
+    pub next: Option<u64>,
+}
+
 impl Destination {
     pub(super) fn deleted(&self) -> Refusal {
         Refusal::Deleted(self.name().to_owned())
@@ -38,6 +48,16 @@ impl Destination {
     /// The messages in any state, in the order of their numbers. It locks and changes nothing.
     pub async fn peek(&self, peek: Peek) -> Result<Vec<Delivery>, Refusal> {
         self.host.operate(|state| state.note_use(self.id()));
+        Ok(self.search(peek, |_| true, None).await?.messages)
+    }
+
+    /// The same for those that `is_meant` picks. It does not count as a use, and stops soon after `deadline`.
+    pub async fn search(
+        &self,
+        peek: Peek,
+        is_meant: impl Fn(&Delivery) -> bool,
+        deadline: Option<Instant>,
+    ) -> Result<Found, Refusal> {
         self.host.synced(self.host.flush()).await;
         let (id, group) = (self.id(), peek.group.as_deref().map(group_hash));
         let index = group.filter(|_| self.settings().requires_group).map_or(Index::All, Index::Group);
@@ -45,6 +65,9 @@ impl Destination {
         while let Some(span) =
             self.with_queue(|queue, _| queue.stored_span(from)).ok_or_else(|| self.deleted())?
         {
+            if from > peek.from && deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Ok(Found { messages: shown, next: Some(from) });
+            }
             let (load, cache) =
                 (Load::Span { span: span.clone(), index }, self.host.services().cache.clone());
             let loaded = self.host.read(move |store| store.load(id, &load, &cache)).await;
@@ -55,7 +78,10 @@ impl Destination {
             });
             for message in messages.into_iter().filter(|it| it.lock().sequence >= from) {
                 if shown.len() >= peek.messages || bytes >= peek.bytes {
-                    return Ok(shown);
+                    return Ok(Found { messages: shown, next: Some(message.lock().sequence) });
+                }
+                if !is_meant(&message) {
+                    continue;
                 }
                 bytes += message.size() as usize;
                 shown.push(message.alone(&self.host.services().cache));
@@ -63,7 +89,7 @@ impl Destination {
             let last = loaded.chunks.last().map_or(0, |stored| stored.span().end);
             from = if loaded.cut_short { last } else { last.max(span.end) };
         }
-        Ok(shown)
+        Ok(Found { messages: shown, next: None })
     }
 
     /// Takes leased locks on deferred or scheduled messages: on all of them, or on none.

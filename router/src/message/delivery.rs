@@ -48,6 +48,7 @@ pub struct Delivery {
     /// In this queue.
     pub(crate) failures: u32,
     pub(crate) acquired: bool,
+    pub(crate) was_locked: bool,
     pub(crate) edits: Option<Arc<[u8]>>,
 }
 
@@ -70,6 +71,16 @@ impl Delivery {
     /// Where it stands.
     pub fn standing(&self) -> Standing {
         self.standing
+    }
+
+    /// For one that is only looked at: whether a consumer holds it.
+    pub fn is_held(&self) -> bool {
+        self.was_locked
+    }
+
+    /// How many of its deliveries have failed.
+    pub fn failures(&self) -> u32 {
+        self.record().failures.saturating_add(self.failures)
     }
 
     /// When the node took it in.
@@ -112,9 +123,8 @@ impl Delivery {
     /// Whether `filter` selects it, as it would go out.
     pub fn matches(&self, filter: &Filter) -> bool {
         let record = self.record();
-        let failures = record.failures.saturating_add(self.failures);
         let facts = Facts {
-            failures,
+            failures: self.failures(),
             sequence: Some(self.lock.sequence),
             expires: self.expires,
             ..Facts::of(&record, 0)
@@ -135,7 +145,7 @@ impl Delivery {
 
     /// The header that `message`, which is this one, should go out with at `now`.
     pub fn header(&self, message: &Edited<'_>, now: Timestamp) -> Header {
-        let (record, sent) = (self.record(), message.original().header());
+        let sent = message.original().header();
         let left =
             |expires: Timestamp| u32::try_from(expires.since(now).as_millis()).unwrap_or(u32::MAX).max(1);
         Header {
@@ -143,7 +153,7 @@ impl Delivery {
             first_acquirer: sent.first_acquirer
                 && !self.acquired
                 && message.added_annotation(dead_letter::REASON).is_none(),
-            delivery_count: record.failures.saturating_add(self.failures),
+            delivery_count: self.failures(),
             ..sent
         }
     }

@@ -99,7 +99,7 @@ impl Queue {
         Some(*until)
     }
 
-    pub(crate) fn adopt(&mut self, locks: &[Lock], claimant: ConsumerId) {
+    pub(crate) fn adopt(&mut self, locks: &[Lock], claimant: ConsumerId, now: Timestamp) {
         let Some(reader) = self.line.readers.get_mut(&claimant).filter(|it| it.claimed_group().is_some())
         else {
             return;
@@ -110,7 +110,7 @@ impl Queue {
                 continue;
             };
             slot.holder = claimant;
-            reader.hold(lock.sequence);
+            reader.receive(lock.sequence, now);
             if let Some(segment) = self.segments.holding(lock.sequence) {
                 let index = segment.index(lock.sequence);
                 segment.leases.get_mut(index).map(Option::take);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 
 use super::segment::{Segment, State};
-use super::{ConsumerId, Lock, Queue};
+use super::{ConsumerId, Lock, Queue, STEPS_PER_HOLD};
 use crate::store::load::{Index, Loaded};
 use crate::{Delivery, Standing, StoreError, Timestamp};
 
@@ -23,7 +23,36 @@ impl Lookup {
     }
 }
 
+/// The messages that a consumer has taken, and not settled.
+#[derive(Clone, Debug, Default)]
+pub struct Holding {
+    /// How many there are.
+    pub count: u32,
+    /// The numbers of the oldest.
+    pub sequences: Vec<u64>,
+    /// If there are any: since when it has had some, and settled none.
+    pub stalled_since: Option<Timestamp>,
+}
+
 impl Queue {
+    /// It names at most `most` messages, and fewer if others' locks lie thick between them.
+    pub(crate) fn holding(&self, consumer: ConsumerId, most: usize) -> Holding {
+        let Some(reader) = self.line.readers.get(&consumer).filter(|reader| reader.held > 0) else {
+            return Holding::default();
+        };
+        let segments = self.segments.0.range(reader.held_span.start..).map(|(_, segment)| segment);
+        let slots =
+            segments.take(STEPS_PER_HOLD).filter(|it| it.locked > 0).flat_map(|it| it.span().zip(&it.slots));
+        let own = slots
+            .take(STEPS_PER_HOLD)
+            .filter(|(_, slot)| slot.state == State::Locked && slot.holder == consumer);
+        Holding {
+            count: reader.held,
+            sequences: own.map(|(sequence, _)| sequence).take(most.min(reader.held as usize)).collect(),
+            stalled_since: Some(reader.holding_since.max(reader.progress.1)),
+        }
+    }
+
     /// The stored numbers from `from` on at which there may be messages.
     pub(crate) fn stored_span(&self, from: u64) -> Option<std::ops::Range<u64>> {
         let run = self.ledger.live.run_from(from).filter(|run| run.start < self.stored_end)?;

@@ -94,6 +94,8 @@ pub(super) struct Reader {
     pub(super) held: u32,
     /// Holds every message that it has locked.
     pub(super) held_span: Range<u64>,
+    /// When it last went from holding none to holding some.
+    pub(super) holding_since: Timestamp,
     pub(super) trial: Trial,
     /// It was given no more because of what it holds, and is woken when it settles something.
     pub(super) is_held_back: bool,
@@ -156,6 +158,14 @@ impl Reader {
 
     pub(super) fn has_skipped(&self, sequence: u64) -> bool {
         self.skipped.contains(&sequence)
+    }
+
+    /// Like [`Self::hold`], for a message that is new to it.
+    pub(super) fn receive(&mut self, sequence: u64, now: Timestamp) {
+        if self.held == 0 {
+            self.holding_since = now;
+        }
+        self.hold(sequence);
     }
 
     pub(super) fn hold(&mut self, sequence: u64) {
@@ -226,6 +236,7 @@ impl Line {
             credit: 0,
             held: 0,
             held_span: 0..0,
+            holding_since: Timestamp::default(),
             trial: Trial::None,
             is_held_back: false,
             skipped: BTreeSet::new(),

@@ -35,6 +35,7 @@ pub(crate) use self::browse::Cursor;
 pub(crate) use self::exit::DeadLetter;
 pub use self::exit::{Death, DeathReason};
 use self::groups::Groups;
+pub use self::inspect::Holding;
 pub(crate) use self::inspect::Lookup;
 pub use self::ledger::Counts;
 use self::ledger::Ledger;

@@ -210,6 +210,7 @@ impl Segment {
             },
             failures: note.map_or(0, |note| note.failures),
             acquired: self.slots[index].acquired,
+            was_locked: self.slots[index].state == State::Locked,
             edits: note.and_then(|note| note.edits.clone()),
         }
     }

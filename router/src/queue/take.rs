@@ -394,7 +394,7 @@ impl Queue {
             let locked = segment.slot(sequence);
             (locked.holder, locked.serial, locked.holds_group) =
                 (turn.consumer, lock.serial, group != UNGROUPED);
-            reader.hold(sequence);
+            reader.receive(sequence, effects.now);
             if group != UNGROUPED {
                 groups.hold(group, turn.consumer);
             }

@@ -46,7 +46,7 @@ pub(crate) struct Overview {
     pub(crate) subscriptions: u64,
     pub(crate) groups: u64,
     pub(crate) consumers: u64,
-    /// Of queues and subscriptions, and of streams' groups.
+    /// Of all but streams.
     pub(crate) depth: Depth,
     /// The same. They fall when an entity is deleted.
     pub(crate) totals: Totals,

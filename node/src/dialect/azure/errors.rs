@@ -35,6 +35,7 @@ pub(in crate::dialect) fn own_error(refusal: &Refusal) -> Option<AmqpError> {
         Refusal::Denied(_)
         | Refusal::NotAllowed(_)
         | Refusal::InUse(_)
+        | Refusal::NotEmpty { .. }
         | Refusal::Full { .. }
         | Refusal::OverLimit(_) => {
             return None;

@@ -6,7 +6,7 @@ use amqp10_router::{Key, QueueSettings, Rule};
 const TYPE: &str = "rabbitmq.type";
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum ExchangeType {
+pub(crate) enum ExchangeType {
     Direct,
     Fanout,
     Topic,
@@ -29,27 +29,27 @@ impl ExchangeType {
         ("headers", Self::Headers),
     ];
 
-    pub(super) fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Self::NAMES.into_iter().find_map(|(other, kind)| (other == name).then_some(kind))
     }
 
     /// A topic that was made in another dialect matches keys as a topic exchange does.
-    pub(super) fn of(settings: &QueueSettings) -> Self {
+    pub(crate) fn of(settings: &QueueSettings) -> Self {
         settings.labels.get(TYPE).and_then(|name| Self::named(name)).unwrap_or(Self::Topic)
     }
 
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         Self::NAMES.into_iter().find_map(|(name, kind)| (kind == self).then_some(name)).unwrap_or_default()
     }
 
-    pub(super) fn settings(self) -> QueueSettings {
+    pub(crate) fn settings(self) -> QueueSettings {
         QueueSettings {
             labels: [(TYPE.to_owned(), self.name().to_owned())].into(),
             ..QueueSettings::default()
         }
     }
 
-    pub(super) fn key(self, binding_key: &str) -> Option<Key> {
+    pub(crate) fn key(self, binding_key: &str) -> Option<Key> {
         match self {
             Self::Direct => Some(Key::Exact(binding_key.to_owned())),
             Self::Topic => Some(Key::Pattern(binding_key.to_owned())),

@@ -12,7 +12,7 @@ use amqp10_router::QueueSettings;
 
 pub(crate) use self::address::dynamic_address;
 pub(super) use self::address::{QUEUE_BY_SUBJECT, has_own_form, named};
-pub(crate) use self::exchange::{is_exchange, subscription_rule};
+pub(crate) use self::exchange::{ExchangeType, is_exchange, subscription_rule};
 pub(crate) use self::link::{STREAM_CAPABILITIES, consumer_rank, is_dynamic_link};
 pub(super) use self::link::{encode, verdict};
 pub(super) use self::management::manage;

@@ -57,7 +57,9 @@ impl Rig {
 
     pub(crate) fn purge(&self, path: &str, most: u64) -> u64 {
         let is_waiting = |message: &Delivery| message.standing() == Standing::Active;
-        block_on(self.destination(path).purge(Selection { most, ..Selection::of(is_waiting) })).unwrap()
+        block_on(self.destination(path).purge(Selection { most, ..Selection::of(is_waiting) }))
+            .result()
+            .unwrap()
     }
 
     pub(crate) fn group_state(&self, path: &str, group: u64) -> Option<Vec<u8>> {

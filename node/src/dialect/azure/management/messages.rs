@@ -239,6 +239,7 @@ impl Call<'_, '_> {
             let count = entity
                 .purge(Selection { most: most as u64, ..Selection::of(is_meant) })
                 .await
+                .result()
                 .map_err(refused)?;
             let answer = Answer::of([("message-count", Value::Int(count as i32))]);
             Ok(Answer { is_empty: count == 0, ..answer })

@@ -107,7 +107,7 @@ fn perform(operation: Operation, context: &mut Context<'_>) -> Result<Progress, 
 /// It starts only when the replies before it have gone, so it has to spare what was sent in the meantime.
 async fn purge(queue: Destination, until: u64) -> Result<(u16, Value), Failure> {
     let is_meant = |message: &Delivery| matches!(message.standing(), Standing::Active | Standing::Retrying);
-    Ok((200, message_count(queue.purge(Selection { until, ..Selection::of(is_meant) }).await?)))
+    Ok((200, message_count(queue.purge(Selection { until, ..Selection::of(is_meant) }).await.result()?)))
 }
 
 fn describe(host: &Host, name: &str) -> Result<EntityInfo, Failure> {
