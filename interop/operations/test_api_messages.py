@@ -172,6 +172,22 @@ def test_a_group_is_redriven_and_rewound(api, network):
     assert api.refusal("POST", path_of("streams", stream, "purge"))[0] == 400
 
 
+def test_retention_spares_a_groups_redriven_message(api, network):
+    stream = unique("s")
+    name = f"{stream}/groups/g"
+    group = path_of("groups", name)
+    api.put(path_of("streams", stream), {"max_length": 1})
+    api.put(group)
+    client = network.connect()
+    client.send(stream, "dead")
+    reject_all(client, name, 1)
+    api.post(f"{group}/redrive")
+    for _ in range(5):
+        client.send(stream, "later")
+    [redriven] = api.all(f"{group}/messages")
+    assert (redriven["message"]["body"], redriven["offset"]) == ("dead", None)
+
+
 def test_links_show_who_holds_what_and_a_close_frees_it(api, network):
     name, path = new_queue(api)
     client, stuck = network.connect(), network.connect()

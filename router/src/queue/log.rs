@@ -125,7 +125,7 @@ impl Queue {
                     if sequence < ledger.positions.void_until {
                         counts.purged += 1;
                     } else if log == Log::Group
-                        && segment.stream_number(sequence, log) < ledger.positions.floor
+                        && segment.stream_number(sequence, log).is_some_and(|it| it < ledger.positions.floor)
                     {
                         (counts.dropped, counts.missed) = (counts.dropped + 1, counts.missed + 1);
                     } else if too_old_at.is_some_and(|time| time <= effects.now) {

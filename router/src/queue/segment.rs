@@ -170,9 +170,12 @@ impl Segment {
         groups
     }
 
-    /// The number that a message has in its stream.
-    pub(super) fn stream_number(&self, sequence: u64, log: Log) -> u64 {
-        self.origin.filter(|_| log == Log::Group).map_or(sequence, |first| first + sequence - self.first)
+    /// The number that a message has in its stream. A dead letter that was sent back to its group has none.
+    pub(super) fn stream_number(&self, sequence: u64, log: Log) -> Option<u64> {
+        match log {
+            Log::Stream => Some(sequence),
+            Log::Group => self.origin.map(|first| first + sequence - self.first),
+        }
     }
 
     pub(super) fn set_lease(&mut self, sequence: u64, until: Timestamp) {
@@ -198,7 +201,7 @@ impl Segment {
             chunk: Arc::clone(chunk),
             index,
             expires: is_mortal.then(|| settings.expiry(&chunk.record(index))).flatten(),
-            offset: settings.log.map(|log| self.stream_number(sequence, log) - 1),
+            offset: settings.log.and_then(|log| self.stream_number(sequence, log)).map(|number| number - 1),
             locked_until: self.leases.get(index).copied().flatten(),
             standing: match self.slots[index].rest {
                 State::Deferred => Standing::Deferred,

@@ -12,6 +12,7 @@ use crate::config::{ConfigError, Mistake};
 /// Every RabbitMQ starts with this user and a password that everyone knows, and confines it to loopback.
 const GUEST: &str = "guest";
 const IMPERSONATOR: &str = "impersonator";
+const MONITORS: [&str; 2] = ["monitoring", "administrator"];
 const MAX_CONNECTIONS: &str = "max-connections";
 const RIGHTS: [&str; 3] = ["configure", "write", "read"];
 /// The usual ways to allow every routing key.
@@ -35,6 +36,7 @@ struct Account {
     hash: Option<Secret>,
     algorithm: String,
     may_impersonate: bool,
+    may_monitor: bool,
     max_connections: Option<usize>,
 }
 
@@ -83,11 +85,12 @@ impl Users {
             }
             _ => {}
         }
-        for tag in tags.iter().filter(|tag| **tag != IMPERSONATOR) {
+        for tag in tags.iter().filter(|tag| **tag != IMPERSONATOR && !MONITORS.contains(tag)) {
             origin.warn(format_args!("the tag {tag:?} has no effect"));
         }
         let may_impersonate = tags.contains(&IMPERSONATOR);
-        let account = Account { password, hash, algorithm, may_impersonate, max_connections };
+        let may_monitor = tags.iter().any(|tag| MONITORS.contains(tag));
+        let account = Account { password, hash, algorithm, may_impersonate, may_monitor, max_connections };
         add(&mut self.accounts, &name, account, origin).map_err(|complaint| object.refuse(&complaint))
     }
 
@@ -119,7 +122,7 @@ impl Users {
                 password,
                 sas_key: None,
                 may_impersonate: account.may_impersonate,
-                may_monitor: false,
+                may_monitor: account.may_monitor,
                 max_connections: account.max_connections,
                 is_loopback_only: name == GUEST,
             };
