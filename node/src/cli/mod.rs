@@ -1,34 +1,46 @@
 //! The command line, with one file for each subcommand.
 
 mod api;
+mod binding;
 mod body_text;
+mod completions;
 mod config;
+mod connection;
+mod consent;
+mod context;
+mod entity;
 mod lines;
+mod links;
 mod logging;
+mod output;
 mod passwords;
+mod progress;
 mod receive;
 mod remote;
 mod send;
 mod serve;
 mod signals;
+mod status;
 mod store;
+mod table;
 mod user;
 
 use std::error::Error;
-use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tokio::runtime::Builder;
 
-use self::logging::Escaping;
+use self::context::Family;
 
 const EXAMPLES: &str = "\
 Examples:
   amqp10 serve
   amqp10 send orders hello
-  amqp10 receive orders --count 1";
+  amqp10 receive orders --count 1
+  amqp10 status
+  amqp10 queue peek orders --dead";
 
 /// A durable AMQP 1.0 messaging node
 #[derive(Parser)]
@@ -45,11 +57,21 @@ enum Command {
     Serve(serve::Args),
     Send(send::Args),
     Receive(receive::Args),
+    Status(status::Args),
+    #[command(flatten)]
+    Entity(entity::Command),
+    /// See and change what leads from topics to queues, streams and other topics
+    #[command(after_help = binding::EXAMPLES)]
+    Binding(Family<binding::Command>),
+    /// See, trace and close clients' connections
+    #[command(after_help = connection::EXAMPLES)]
+    Connection(Family<connection::Command>),
     User(user::Args),
     #[command(subcommand)]
     Config(config::Command),
     #[command(subcommand)]
     Store(store::Command),
+    Completions(completions::Args),
 }
 
 /// Runs the `amqp10` command with the arguments and environment of this process.
@@ -59,10 +81,7 @@ pub fn run_command_line() -> ExitCode {
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            let mut line = Escaping(String::new());
-            line.write_str(&passwords::hide(&error.to_string())).ok();
-            // `eprintln!` would panic if standard error is closed.
-            writeln!(io::stderr(), "error: {}", line.0).ok();
+            output::remark(format_args!("error: {}", passwords::hide(&error.to_string())));
             ExitCode::FAILURE
         }
     }
@@ -86,6 +105,11 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Serve(args) => runtime(Builder::new_multi_thread())?.block_on(serve::run(args)),
         Command::Send(args) => runtime(Builder::new_current_thread())?.block_on(send::run(args)),
         Command::Receive(args) => runtime(Builder::new_current_thread())?.block_on(receive::run(args)),
+        Command::Status(args) => status::run(args),
+        Command::Entity(command) => command.run(),
+        Command::Binding(family) => family.run(),
+        Command::Connection(family) => family.run(),
+        Command::Completions(args) => completions::run(args, CommandLine::command()),
         Command::Store(command) => store::run(command),
         Command::User(args) => user::run(args),
         Command::Config(command) => runtime(Builder::new_current_thread())?.block_on(config::run(command)),
@@ -94,8 +118,6 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     /// The flags that say which node to use, and what to log.
