@@ -114,7 +114,8 @@ fn between(source: Option<&str>, destination: Option<&str>) -> Route {
 }
 
 fn phrase(Binding { source, destination, destination_kind, name, .. }: &Binding) -> String {
-    format!("the binding \"{name}\" from {source} to the {} {destination}", destination_kind.as_str())
+    let name = if name.is_empty() { String::new() } else { format!(" \"{name}\"") };
+    format!("the binding{name} from {source} to the {} {destination}", destination_kind.as_str())
 }
 
 fn row(binding: &Binding) -> Row {

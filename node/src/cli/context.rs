@@ -4,7 +4,7 @@
 
 use std::error::Error;
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -114,7 +114,7 @@ impl Context {
                 count += 1;
             }
             // A bar would be drawn over an unfinished line of JSON.
-            let is_in_the_way = self.json && io::IsTerminal::is_terminal(&io::stdout());
+            let is_in_the_way = self.json && io::stdout().is_terminal();
             if number > 0 && !is_in_the_way {
                 bar.set_position(count);
             }

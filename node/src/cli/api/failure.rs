@@ -46,7 +46,9 @@ impl Failure {
         let status = response.status();
         let body = response.into_body().into_with_config().limit(MOST_ERROR_BYTES).read_to_vec();
         let Ok(ErrorBody { error: text }) = serde_json::from_slice(&body.unwrap_or_default()) else {
-            return Self::foreign(url, format_args!("it says {status}"));
+            let may_want_tls = status == StatusCode::BAD_REQUEST && !url.is_tls;
+            let advice = if may_want_tls { ", as a port for TLS does, so try https://" } else { "" };
+            return Self::foreign(url, format_args!("it says {status}{advice}"));
         };
         let advice = if status == StatusCode::UNAUTHORIZED && !has_login {
             " (put USER@ in --api and set AMQP10_PASSWORD, or set AMQP10_TOKEN)"

@@ -53,8 +53,8 @@ const FAMILIES: [Family; 5] = [
 fn has_verb(kind: Kind, verb: &str) -> bool {
     match verb {
         "update" => kind != Group,
-        "peek" | "get" | "purge" => kind != Topic,
-        "remove" | "redrive" => matches!(kind, Queue | Subscription | Group),
+        "peek" | "get" => kind != Topic,
+        "remove" | "purge" | "redrive" => matches!(kind, Queue | Subscription | Group),
         "publish" => matches!(kind, Queue | Topic | Stream),
         "rewind" => kind == Group,
         _ => true,
@@ -69,10 +69,29 @@ fn has_flag(kind: Kind, verb: &str, flag: &Arg) -> bool {
         ("create", "start") => kind == Group,
         ("create", "set") => kind != Group,
         ("create", "routing") => kind == Topic,
-        ("purge", "state") => matches!(kind, Queue | Subscription),
+        ("purge", "state") => kind != Group,
         (_, "dead" | "state") => kind != Stream,
         _ => true,
     }
+}
+
+/// A group keeps few messages of its own, so some verbs mean less for it.
+fn about_for_group(verb: &str) -> Option<&'static str> {
+    match verb {
+        "delete" => Some("Delete a group, with its dead letters. The stream keeps its messages"),
+        "peek" => Some("List what a group has read from its stream and not settled, or its dead letters"),
+        "purge" => Some("Delete a group's dead letters, with --dead. To skip messages, use `rewind`"),
+        _ => None,
+    }
+}
+
+fn help_for_name(kind: Kind, verb: &str) -> Option<String> {
+    let forms = match kind {
+        Subscription => "TOPIC/Subscriptions/NAME, or TOPIC/NAME",
+        Group => "STREAM/groups/NAME, or STREAM/NAME",
+        Queue | Topic | Stream => return None,
+    };
+    Some(format!("{forms}{}", if verb == "create" { "" } else { ", or NAME if no other has it" }))
 }
 
 impl Family {
@@ -102,22 +121,19 @@ impl Family {
                 text.lines().filter(|line| !absent.iter().any(|flag| line.contains(&format!("--{flag}"))));
             StyledStr::from(lines.collect::<Vec<_>>().join("\n"))
         });
-        verb.clone()
-            .about(filled(verb.get_about()))
-            .long_about(filled(verb.get_long_about()))
-            .after_help(filled(examples.as_ref()))
-            .mut_args(|flag| {
-                let (help, is_absent) = (filled(flag.get_help()), lacks(&flag));
-                match (flag.get_id().as_str(), self.kind) {
-                    ("name", Subscription) => {
-                        flag.help("TOPIC/Subscriptions/NAME, or TOPIC/NAME, or NAME if no other has it")
-                    }
-                    ("name", Group) => {
-                        flag.help("STREAM/groups/NAME, or STREAM/NAME, or NAME if no other has it")
-                    }
-                    _ => flag.help(help).hide(is_absent),
-                }
-            })
+        let adapted = verb.clone().mut_args(|flag| {
+            let own = help_for_name(self.kind, verb.get_name()).filter(|_| flag.get_id() == "name");
+            let (help, is_absent) =
+                (filled(own.map(StyledStr::from).as_ref().or(flag.get_help())), lacks(&flag));
+            flag.help(help).hide(is_absent)
+        });
+        match about_for_group(verb.get_name()).filter(|_| self.kind == Group) {
+            Some(about) => adapted.about(about).long_about(None).after_help(None),
+            None => adapted
+                .about(filled(verb.get_about()))
+                .long_about(filled(verb.get_long_about()))
+                .after_help(filled(examples.as_ref())),
+        }
     }
 
     fn fill_in(&self, text: &StyledStr) -> StyledStr {
