@@ -163,7 +163,7 @@ def test_a_wrong_url_is_called_what_it_is(amqp10, broker):
         (f"https://{HOST}:{broker.http_port}", "may not be one for TLS"),
         (
             f"http://{HOST}:{broker.http_port}/elsewhere",
-            "not the API of an amqp10 node",
+            "not that of the API",
         ),
         (f"http://{HOST}:secret", "the port is not a number"),
         ("http://ann:secret@", "no valid host"),

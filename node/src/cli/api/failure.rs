@@ -14,6 +14,8 @@ use crate::admin::model::ErrorBody;
 
 const MOST_ERROR_BYTES: u64 = 1 << 20;
 
+const MOST_QUOTED_BYTES: usize = 200;
+
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -27,7 +29,7 @@ pub(in crate::cli) enum Failure {
     NoNode { url: String, cause: String },
     #[error("{0} is an AMQP port: name the node's HTTP port with --api (15672 by default)")]
     AmqpPort(String),
-    #[error("what answers at {url} is not the API of an amqp10 node: {cause}")]
+    #[error("the answer from {url} is not that of the API: {cause}")]
     Foreign { url: String, cause: String },
     #[error("cannot use TLS with {url}: {cause}{advice}")]
     Tls { url: String, cause: rustls::Error, advice: &'static str },
@@ -45,10 +47,14 @@ impl Failure {
     pub(super) fn of_response(url: &Url, response: Response<Body>, has_login: bool) -> Self {
         let status = response.status();
         let body = response.into_body().into_with_config().limit(MOST_ERROR_BYTES).read_to_vec();
-        let Ok(ErrorBody { error: text }) = serde_json::from_slice(&body.unwrap_or_default()) else {
-            let may_want_tls = status == StatusCode::BAD_REQUEST && !url.is_tls;
-            let advice = if may_want_tls { ", as a port for TLS does, so try https://" } else { "" };
-            return Self::foreign(url, format_args!("it says {status}{advice}"));
+        let body = body.unwrap_or_default();
+        let Ok(ErrorBody { error: text }) = serde_json::from_slice(&body) else {
+            // Such as what a port for TLS says in the clear, but not a proxy's page of HTML.
+            let is_remark =
+                |text: &&str| (1..=MOST_QUOTED_BYTES).contains(&text.len()) && !text.starts_with('<');
+            let remark =
+                str::from_utf8(body.trim_ascii()).ok().filter(is_remark).map(|text| format!(" ({text})"));
+            return Self::foreign(url, format_args!("it says {status}{}", remark.unwrap_or_default()));
         };
         let advice = if status == StatusCode::UNAUTHORIZED && !has_login {
             " (put USER@ in --api and set AMQP10_PASSWORD, or set AMQP10_TOKEN)"
