@@ -77,11 +77,11 @@ enum Command {
 /// Runs the `amqp10` command with the arguments and environment of this process.
 pub fn run_command_line() -> ExitCode {
     let CommandLine { command, log } = CommandLine::try_parse().unwrap_or_else(|error| exit_with(&error));
-    logging::start(log);
+    let log = logging::start(log);
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            output::remark(format_args!("error: {}", passwords::hide(&error.to_string())));
+            log.report(&passwords::hide(&error.to_string()));
             ExitCode::FAILURE
         }
     }

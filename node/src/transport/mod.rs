@@ -44,7 +44,8 @@ pub(crate) async fn accept_connections(
             Ok((socket, peer)) => {
                 // Writes are batched already. This fails only on a socket that is dead.
                 let _ = socket.set_nodelay(true);
-                let span = tracing::info_span!("connection", %peer);
+                // At this level, so that a log of warnings alone also says whom they are about.
+                let span = tracing::error_span!("connection", %peer, id = tracing::field::Empty);
                 let serve = |admission| serve(socket, peer, tls.clone(), admission, Arc::clone(&shared));
                 tokio::spawn(Admission::oversee(&shared, serve).instrument(span));
             }
