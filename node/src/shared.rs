@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use crate::auth::Access;
 use crate::limits::Limits;
 use crate::links::{Census, Registry};
+use crate::traces::Traces;
 use crate::{auth, dialect, protocol};
 use parking_lot::RwLock;
 
@@ -54,12 +55,19 @@ pub(crate) struct Shared {
     pub(crate) output: Arc<Budget>,
     pub(crate) throttle: auth::Throttle,
     pub(crate) started: Instant,
+    pub(crate) traces: Option<Traces>,
     access: RwLock<Arc<Access>>,
     is_closing: watch::Sender<bool>,
 }
 
 impl Shared {
-    pub(crate) fn new(router: Router, policy: Policy, access: Access, limits: Limits) -> Arc<Self> {
+    pub(crate) fn new(
+        router: Router,
+        policy: Policy,
+        access: Access,
+        limits: Limits,
+        traces: Option<Traces>,
+    ) -> Arc<Self> {
         let protocol =
             protocol::Settings { sasl_optional: true, steals: dialect::may_steal, ..limits.protocol() };
         Arc::new(Self {
@@ -68,6 +76,7 @@ impl Shared {
             policy,
             throttle: auth::Throttle::default(),
             started: Instant::now(),
+            traces,
             access: RwLock::new(Arc::new(access)),
             protocol: Arc::new(protocol),
             registry: Registry::default(),

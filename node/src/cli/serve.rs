@@ -10,6 +10,7 @@ use super::config::Flags;
 use super::signals::stop_signal;
 use crate::config::HostPort;
 use crate::server::{Node, Settings};
+use crate::traces::Endpoint;
 
 const DEFAULT_LISTENER: &str = "127.0.0.1:5672";
 
@@ -41,6 +42,10 @@ pub(super) struct Args {
     /// Tell every client that the node is this product. RabbitMQ's Python client refuses any other
     #[arg(long, env = "AMQP10_IDENTIFY_AS", value_name = "PRODUCT", value_parser = ["rabbitmq"], ignore_case = true)]
     identify_as: Option<String>,
+    /// Export a span for each arrival and delivery of a traced message to this OpenTelemetry collector,
+    /// by OTLP over HTTP, as in http://localhost:4318
+    #[arg(long, env = "AMQP10_OTLP_ENDPOINT", value_name = "URL")]
+    otlp_endpoint: Option<Endpoint>,
 }
 
 /// Clap would take a bare `Option` to mean that the flag is absent.
@@ -55,12 +60,13 @@ fn parse_http(text: &str) -> Result<Http, String> {
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let Args { data_dir, listen, http: Http(http), config, flags, identify_as } = args;
+    let Args { data_dir, listen, http: Http(http), config, flags, identify_as, otlp_endpoint } = args;
     // Until this, SIGHUP would end the process. One that comes during recovery is acted on after it.
     let mut hangups = signal(SignalKind::hangup())?;
     let (sources, allow_anonymous) = (flags.sources(config), flags.allow_anonymous);
     let mut config = sources.load()?;
     config.policy.identifies_as_rabbitmq = identify_as.is_some();
+    config.otlp_endpoint = otlp_endpoint.or(config.otlp_endpoint);
     config.listeners.extend(listen.into_iter().map(Into::into));
     if config.listeners.is_empty() {
         config.listeners.push(DEFAULT_LISTENER.parse::<HostPort>()?.into());

@@ -21,6 +21,7 @@ mod tests;
 mod text;
 mod tls;
 mod topic;
+mod traces;
 mod user;
 mod value;
 
@@ -40,6 +41,7 @@ pub(crate) use self::tls::TlsFiles;
 use crate::auth::Access;
 use crate::limits::Limits;
 use crate::shared::Policy;
+use crate::traces::Endpoint;
 
 /// With less, the process's own code and stacks would not fit beside the caches.
 const MIN_MEMORY_LIMIT: u64 = 64 << 20;
@@ -52,6 +54,7 @@ pub(crate) struct Config {
     pub(crate) access: Access,
     pub(crate) listeners: Vec<Listener>,
     pub(crate) http_tls: Option<TlsFiles>,
+    pub(crate) otlp_endpoint: Option<Endpoint>,
     /// Each topic comes before its subscriptions.
     pub(crate) entities: Vec<Entity>,
     pub(crate) rabbitmq: Definitions,
@@ -110,7 +113,7 @@ impl Config {
         let (listeners, queues) = (table.tables("listener")?, table.tables("queue")?);
         let (topics, streams) = (table.tables("topic")?, table.tables("stream")?);
         let (users, oauth) = (table.tables("user")?, table.table("oauth")?);
-        let http = table.table("http")?;
+        let (http, traces) = (table.table("http")?, table.table("traces")?);
         table.refuse_other_keys()?;
         let oauth = oauth.map(|table| oauth::read(table, folder)).transpose()?;
         let config = Self {
@@ -123,6 +126,7 @@ impl Config {
                 .map(|it| listener::read(it, folder))
                 .collect::<Result<_, _>>()?,
             http_tls: listener::read_http(http, folder)?,
+            otlp_endpoint: traces.map(traces::read).transpose()?,
             entities: [queue::read_all(queues)?, topic::read_all(topics)?, stream::read_all(streams)?]
                 .into_iter()
                 .flatten()

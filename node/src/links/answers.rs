@@ -55,6 +55,9 @@ impl Answers {
             answer.write(&mut wire.connection);
             self.waiting.pop_front();
         }
+        if let Some(spans) = &mut wire.spans {
+            spans.end_synced(&wire.host, &wire.waker);
+        }
     }
 
     /// Writes them all behind a fence, because a `detach` is about to follow.

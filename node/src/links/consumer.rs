@@ -12,6 +12,7 @@ use super::table::Job;
 use super::wire::Wire;
 use crate::dialect::Terms;
 use crate::protocol::{Ending, LinkId};
+use crate::traces::Outcome;
 
 /// The most messages in one take, which bounds how long it holds the host's lock.
 const MOST_PER_TAKE: u32 = 1024;
@@ -144,7 +145,15 @@ impl Links {
         let Job::Consuming(consuming) = &mut link.job else { return };
         consuming.is_called = false;
         let (terms, max_message_size) = (consuming.terms.clone(), consuming.max_message_size);
-        let mut sending = Sending { link: id, terms, max_message_size, forgets: false, now: self.now, head };
+        let mut sending = Sending {
+            link: id,
+            client: &self.publisher,
+            terms,
+            max_message_size,
+            forgets: false,
+            now: self.now,
+            head,
+        };
         let waker = || Waker::from(Arc::clone(&link.doorbell));
         let was_unfinished = consuming.unfinished.is_some();
         let wait = if consuming.awaits_predecessor {
@@ -202,6 +211,7 @@ impl Consuming {
                 Err(_) => {}
             }
         }
+        wire.spans.iter_mut().for_each(|spans| spans.end_link(link, how));
         let departure = self.terms.departure(how, &self.consumer);
         self.consumer.leave(departure);
         self.has_delivered
@@ -222,8 +232,14 @@ impl Consuming {
         if let Some(mut unfinished) = self.unfinished.take() {
             wire.reserve();
             match sending.resume(&mut unfinished, wire, &waker()) {
-                Progress::Done => self.complete(std::slice::from_ref(&unfinished.delivery), wire),
-                Progress::Aborted => self.consumer.restore(&[unfinished.delivery.lock()]),
+                Progress::Done => self.complete(link, std::slice::from_ref(&unfinished.delivery), wire),
+                Progress::Aborted => {
+                    let locks = [unfinished.delivery.lock()];
+                    wire.spans
+                        .iter_mut()
+                        .for_each(|spans| spans.end_deliveries(link, locks, Outcome::ABORTED));
+                    self.consumer.restore(&locks);
+                }
                 Progress::Blocked => self.unfinished = Some(unfinished),
                 Progress::Loading => (self.unfinished, is_loading) = (Some(unfinished), true),
             }
@@ -277,11 +293,24 @@ impl Consuming {
                 Start::Blocked => break,
             }
         }
+        let started = done + usize::from(self.unfinished.is_some());
+        if let Some(spans) = &mut wire.spans {
+            for delivery in taken[..started].iter().filter(|it| !too_large.contains(&it.lock())) {
+                spans.begin_delivery(
+                    sending.link,
+                    delivery,
+                    self.consumer.source().name(),
+                    (sending.client, &wire.host),
+                );
+            }
+            if sending.forgets {
+                spans.end_deliveries(sending.link, taken.iter().map(Delivery::lock), Outcome::SENT);
+            }
+        }
         // First, so that these locks are void by the time that the others are completed.
         self.pass_over(&too_large);
-        self.complete(&taken[..done], wire);
+        self.complete(sending.link, &taken[..done], wire);
         let is_all_sent = done == taken.len() && too_large.is_empty();
-        let started = done + usize::from(self.unfinished.is_some());
         let rest: Vec<Lock> = taken.drain(..).skip(started).map(|delivery| delivery.lock()).collect();
         if !rest.is_empty() {
             self.consumer.restore(&rest);
@@ -290,7 +319,10 @@ impl Consuming {
     }
 
     /// Removes what went out pre-settled. A durable message stays off the socket until that is on disk.
-    fn complete(&mut self, deliveries: &[Delivery], wire: &mut Wire) {
+    fn complete(&mut self, link: LinkId, deliveries: &[Delivery], wire: &mut Wire) {
+        if let Some(spans) = wire.spans.as_mut().filter(|_| self.terms.is_presettled) {
+            spans.end_deliveries(link, deliveries.iter().map(Delivery::lock), Outcome::SENT);
+        }
         if self.terms.is_presettled && !deliveries.is_empty() && !self.consumer.is_browsing() {
             let locks: Vec<Lock> = deliveries.iter().map(Delivery::lock).collect();
             self.consumer.settle(&locks, &Verb::Complete.into());

@@ -7,6 +7,7 @@ use super::Links;
 use super::transactions::TransactionId;
 use crate::dialect::Dialect;
 use crate::protocol::{DeliveryId, LinkId};
+use crate::traces::Outcome;
 
 /// At this size it is published, which bounds one hold of the host's lock however wide the fan-out.
 const MOST_BYTES: usize = 1 << 20;
@@ -19,6 +20,18 @@ pub(super) struct Arrival {
     pub(super) is_settled: bool,
     pub(super) dialect: Dialect,
     pub(super) transaction: Option<TransactionId>,
+}
+
+impl Arrival {
+    pub(super) fn transfer(&self) -> (LinkId, DeliveryId) {
+        (self.link, self.id)
+    }
+
+    /// The answer, if nothing refused it.
+    fn state(&self, is_wanted: bool) -> &'static DeliveryState {
+        let is_returned = !is_wanted && self.dialect == Dialect::RabbitMq;
+        if is_returned { &DeliveryState::Released } else { &DeliveryState::Accepted }
+    }
 }
 
 #[derive(Default)]
@@ -54,6 +67,17 @@ impl Links {
     pub(super) fn flush_intake(&mut self) -> bool {
         let Some(publication) = self.intake.publication.take() else { return false };
         let receipt = self.wire.host.publish(*publication);
+        if let Some(spans) = &mut self.wire.spans {
+            for (index, (arrival, is_wanted)) in self.intake.arrivals.iter().enumerate() {
+                if receipt.refused.binary_search_by_key(&index, |(at, _)| *at).is_err() {
+                    spans.await_sync(
+                        arrival.transfer(),
+                        receipt.ticket,
+                        Outcome::of(arrival.state(*is_wanted)),
+                    );
+                }
+            }
+        }
         let (mut refused, mut refusals) = (receipt.refused.into_iter().peekable(), Vec::new());
         for (index, (arrival, is_wanted)) in std::mem::take(&mut self.intake.arrivals).into_iter().enumerate()
         {
@@ -61,9 +85,7 @@ impl Links {
                 refusals.push((arrival, arrival.dialect.refusal(refusal)));
             } else if !arrival.is_settled {
                 let delivery = (arrival.link, Role::Receiver, arrival.id);
-                let is_returned = !is_wanted && arrival.dialect == Dialect::RabbitMq;
-                let state = if is_returned { &DeliveryState::Released } else { &DeliveryState::Accepted };
-                self.answers.push(&mut self.wire, receipt.ticket, delivery, state);
+                self.answers.push(&mut self.wire, receipt.ticket, delivery, arrival.state(is_wanted));
             }
         }
         // Last, since one may end a link that is still owed answers.

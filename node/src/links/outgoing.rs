@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use amqp10_router::{BodyReader, Delivery, Lock, Piece, Timestamp};
+use amqp10_router::{BodyReader, Delivery, Lock, Piece, Publisher, Timestamp};
 
 use super::wire::Wire;
 use crate::dialect::Terms;
@@ -49,6 +49,8 @@ pub(super) enum Start {
 /// What is the same for the deliveries of one turn.
 pub(super) struct Sending<'a> {
     pub(super) link: LinkId,
+    /// Whose link it is.
+    pub(super) client: &'a Publisher,
     pub(super) terms: Terms,
     pub(super) max_message_size: u64,
     /// Nothing is kept of a delivery, although it is sent unsettled.

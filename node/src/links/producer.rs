@@ -15,6 +15,7 @@ use crate::auth::{Guard, Right};
 use crate::dialect::azure::{BATCH_FORMAT, batch_members};
 use crate::dialect::{Dialect, Service};
 use crate::protocol::{IncomingTransfer, LinkId, error};
+use crate::traces::Outcome;
 
 /// A producer's credit is raised to this once half of it is used.
 const CREDIT: u32 = 4096;
@@ -163,7 +164,7 @@ impl Links {
         let Some(producing) = self.table.producing(arrival.link) else { return Ok(()) };
         let host = &self.wire.host;
         let aim = match &mut producing.route {
-            Route::Fixed(aim, _) => Some(aim.adjust_to(message.view())),
+            Route::Fixed(aim, _) => Ok(Some(aim.adjust_to(message.view()))),
             Route::Relay(relay) => relay.aim(
                 message.view(),
                 &mut arrival.dialect,
@@ -171,18 +172,22 @@ impl Links {
                 &self.guard,
                 host,
                 &self.shared.policy,
-            )?,
+            ),
             Route::Coordinator => return self.handle_command(message.view(), arrival),
             Route::Service(service) => {
                 let service = service.clone();
                 return self.handle_request(&service, message.view(), arrival);
             }
         };
+        if let Some(spans) = &mut self.wire.spans {
+            let entity = aim.as_ref().ok().and_then(|aim| Some((*aim)?.destination.name()));
+            spans.begin_arrival(arrival.transfer(), message.view(), format, entity, (&self.publisher, host));
+        }
         let dialect = arrival.dialect;
         let refusal = |refusal| dialect.refusal(refusal);
         // RabbitMQ's clients take `released` to mean that no queue has the message.
         let Some(Aim { destination, route, .. }) =
-            aim.filter(|aim| dialect != Dialect::RabbitMq || !aim.destination.is_deleted())
+            aim?.filter(|aim| dialect != Dialect::RabbitMq || !aim.destination.is_deleted())
         else {
             if arrival.transaction.is_some() {
                 return Err(refusal(Refusal::NotAllowed("the message's queue does not exist".to_owned())));
@@ -193,6 +198,9 @@ impl Links {
                     &DeliveryState::Released,
                     true,
                 );
+            }
+            if let Some(spans) = &mut self.wire.spans {
+                spans.end_arrival(arrival.transfer(), Outcome::of(&DeliveryState::Released));
             }
             return Ok(());
         };
@@ -224,6 +232,10 @@ impl Links {
             }
         }
         let ticket = own.map(|mut work| work.commit()).transpose().map_err(refusal)?;
+        if let Some(spans) = &mut self.wire.spans {
+            let outcome = Outcome::of(&DeliveryState::Accepted).provisional_if(ticket.is_none());
+            spans.await_sync(arrival.transfer(), ticket.unwrap_or_default(), outcome);
+        }
         match ticket {
             _ if arrival.is_settled => {}
             Some(ticket) => self.answers.push(
@@ -239,6 +251,9 @@ impl Links {
 
     /// A sender that has settled can be told in no other way than by the end of its link.
     pub(super) fn refuse(&mut self, arrival: Arrival, error: AmqpError) {
+        if let Some(spans) = &mut self.wire.spans {
+            spans.end_arrival(arrival.transfer(), Outcome::refusal(&error));
+        }
         let doomed = arrival.transaction.filter(|id| self.transactions.doom(*id, &error.to_string()));
         if arrival.is_settled {
             tracing::info!(cause = ?error.to_string(), "refused a pre-settled message, and ended its link");

@@ -10,6 +10,7 @@ use super::Links;
 use super::outgoing::lock_of;
 use super::transactions::{Provisional, TransactionId};
 use crate::protocol::{DeliveryId, LinkId, error};
+use crate::traces::Outcome;
 
 /// One frame can annotate a whole range of messages, each of which stores its own copy.
 const MOST_EDIT_BYTES: usize = 8 << 20;
@@ -98,6 +99,7 @@ impl Links {
             transaction.into_iter().for_each(|(_, open)| open.work.doom(Refusal::OverLimit(why.clone())));
             return Err(error(ResourceLimitExceeded, why));
         }
+        let is_provisional = transaction.is_some();
         let (lost, ticket) = match transaction {
             Some((_, open)) if open.work.is_overrun() => {
                 return Err(error(ResourceLimitExceeded, "the transaction holds more messages than it may"));
@@ -128,6 +130,9 @@ impl Links {
                 if awaited.is_empty() { Ticket::default() } else { self.wire.host.flush() },
             ),
         };
+        if let Some(spans) = &mut self.wire.spans {
+            spans.settle(link, locks, &lost, Outcome::of(&outcome).provisional_if(is_provisional));
+        }
         let lost: HashSet<Lock> = lost.into_iter().map(|at| locks[at]).collect();
         for (id, lock) in awaited {
             let state = if lost.contains(&lock) { &terms.lock_lost(consumer) } else { &outcome };

@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 use std::task::Waker;
+use std::time::Instant;
 
 use amqp10_codec::{AmqpError, Close};
 use amqp10_router::{Charge, Host, Listener, Ticket};
@@ -11,6 +12,7 @@ use amqp10_router::{Charge, Host, Listener, Ticket};
 use crate::buffers;
 use crate::protocol::{Connection, EMPTY_FRAME};
 use crate::shared::{DEFAULT_HOST, Shared};
+use crate::traces::Spans;
 
 /// Deliveries are added to the output until it is this large.
 const DELIVERY_ROOM: usize = 192 * 1024;
@@ -30,6 +32,8 @@ pub(crate) struct Wire {
     pub(crate) connection: Connection,
     pub(super) host: Host,
     pub(super) waker: Waker,
+    /// `None` unless the node exports spans.
+    pub(crate) spans: Option<Box<Spans>>,
     parts: VecDeque<Part>,
     /// The unsent bytes of `parts`.
     queued: Charge,
@@ -46,6 +50,7 @@ impl Wire {
             connection,
             host: shared.router.host(DEFAULT_HOST),
             waker,
+            spans: None,
             parts: VecDeque::new(),
             queued: shared.output.charge(0),
             ticket: Ticket::default(),
@@ -113,8 +118,9 @@ impl Wire {
         self.host.poll_synced(part.ticket, &mut self.listener, &self.waker).then(|| &part.bytes[part.sent..])
     }
 
-    pub(crate) fn sent(&mut self, count: usize) {
+    pub(crate) fn sent(&mut self, count: usize, now: Instant) {
         let Some(part) = self.parts.front_mut() else { return };
+        self.connection.trace_output(&part.bytes, part.sent..part.sent + count, now);
         part.sent += count;
         self.queued.set(self.queued.bytes() - count);
         if part.sent == part.bytes.len() {
@@ -158,5 +164,11 @@ impl Wire {
         if output.is_empty() && output.capacity() > 1024 {
             buffers::give_back(std::mem::take(output));
         }
+    }
+}
+
+impl Drop for Wire {
+    fn drop(&mut self) {
+        self.spans.take().into_iter().for_each(|spans| spans.close(&self.host));
     }
 }

@@ -1,12 +1,14 @@
 //! One end of a connection: it cuts the input into frames, hands each to its session, and keeps time.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use amqp10_codec::{Frame, FrameKind, Performative};
 
 use super::closing::Step;
+use super::frame_trace::FrameTrace;
 use super::handshake::Stage;
 use super::link::{Link, Names};
 use super::output::Output;
@@ -63,7 +65,7 @@ pub(crate) struct Connection {
     /// The peer's answer to our `close`.
     close_answer: Option<Ending>,
     last_heard: Instant,
-    is_traced: bool,
+    trace: Option<Box<FrameTrace>>,
     /// How much input was left over last time. More than that means the peer is alive.
     unconsumed: usize,
 }
@@ -109,7 +111,7 @@ impl Connection {
             handshake_limit: Some((now + settings.handshake_timeout, settings.handshake_timeout)),
             close_answer: None,
             last_heard: now,
-            is_traced: false,
+            trace: None,
             unconsumed: 0,
             settings,
         }
@@ -159,11 +161,18 @@ impl Connection {
 
     /// Has every frame logged from now on, or no longer.
     pub(crate) fn trace_frames(&mut self, is_on: bool) {
-        self.is_traced = is_on;
+        self.trace = is_on.then(|| self.trace.take().unwrap_or_default());
     }
 
     pub(crate) fn is_traced(&self) -> bool {
-        self.is_traced
+        self.trace.is_some()
+    }
+
+    /// Tells the frame trace that the transport has taken this range of `output`, which is whole frames.
+    pub(crate) fn trace_output(&mut self, output: &[u8], written: Range<usize>, now: Instant) {
+        if let Some(trace) = &mut self.trace {
+            trace.sent(output, written, now);
+        }
     }
 
     /// Whether the transport can be dropped once the output is sent.
@@ -193,6 +202,10 @@ impl Connection {
 
     /// When [`handle_deadline`](Self::handle_deadline) is next due. Calling it early does no harm.
     pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.timeout().into_iter().chain(self.trace.as_ref().and_then(|trace| trace.deadline())).min()
+    }
+
+    fn timeout(&self) -> Option<Instant> {
         match (self.life, self.handshake_limit) {
             (Life::Live, Some((deadline, _))) | (Life::CloseSent { deadline }, _) => Some(deadline),
             (Life::Live, None) => self.last_heard.checked_add(self.silence_limit()?),
@@ -206,7 +219,8 @@ impl Connection {
     }
 
     pub(crate) fn handle_deadline(&mut self, now: Instant) {
-        if self.deadline().is_none_or(|deadline| now < deadline) {
+        self.trace.iter_mut().for_each(|trace| trace.handle_deadline(now));
+        if self.timeout().is_none_or(|deadline| now < deadline) {
             return;
         }
         let (awaited, limit) = match self.handshake_limit {
@@ -259,13 +273,16 @@ impl Connection {
     /// Takes a whole frame off `input`, as its channel and body. A bad header is refused without
     /// waiting for the body.
     pub(super) fn take_frame<'a>(
-        &self,
+        &mut self,
         input: &mut &'a [u8],
         expected: FrameKind,
     ) -> Result<Option<(u16, &'a [u8])>, Violation> {
         let Some(frame) = Frame::parse(input, self.settings.max_frame_size)? else { return Ok(None) };
         if frame.kind != expected {
             return Err(Violation::WrongFrameKind { found: frame.kind, expected });
+        }
+        if let Some(trace) = &mut self.trace {
+            trace.received(&frame, self.last_heard);
         }
         *input = &input[frame.size..];
         Ok(Some((frame.channel, frame.body)))

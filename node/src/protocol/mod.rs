@@ -7,6 +7,8 @@
 mod closing;
 mod connection;
 mod event;
+mod frame_text;
+mod frame_trace;
 mod handshake;
 mod link;
 mod output;

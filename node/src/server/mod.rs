@@ -24,6 +24,7 @@ pub(crate) use self::reload::{Reloader, Sources};
 use crate::admin::{self, Readiness};
 use crate::config::{Config, ConfigError, Definitions, Entity, HostPort};
 use crate::shared::{DEFAULT_HOST, Shared};
+use crate::traces::{ExportError, Traces};
 use crate::transport::{TlsError, accept_connections};
 
 pub(crate) struct Settings {
@@ -49,6 +50,8 @@ pub(crate) enum StartError {
     Repeated(SocketAddr),
     #[error(transparent)]
     Tls(#[from] TlsError),
+    #[error(transparent)]
+    Traces(#[from] ExportError),
     #[error("cannot declare an entity: {0}")]
     Declare(#[from] Refusal),
     #[error(transparent)]
@@ -82,6 +85,9 @@ impl Node {
             ports().for_each(Port::warn_if_overheard);
         }
 
+        let memory_limit = config.router.memory_limit;
+        let traces = config.otlp_endpoint.map(|to| Traces::start(&to, memory_limit)).transpose()?;
+
         let readiness = Readiness::default();
         let mut listeners = JoinSet::new();
         for port in http_ports {
@@ -92,7 +98,7 @@ impl Node {
 
         let router = recover(data_dir, config.router).await?;
         declare(&router, &config.entities, &config.rabbitmq).await?;
-        let shared = Shared::new(router, config.policy, config.access, config.limits);
+        let shared = Shared::new(router, config.policy, config.access, config.limits, traces);
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
         readiness.set(Arc::clone(&shared), allow_anonymous);
@@ -109,7 +115,7 @@ impl Node {
     }
 
     /// Serves until `stop` completes or the store fails. Then it closes every connection, commits
-    /// what is left and releases the data directory.
+    /// what is left, releases the data directory and exports the last spans.
     pub(crate) async fn run_until(self, stop: impl Future<Output = ()>) -> Result<(), StoreError> {
         let farewell = tokio::select! {
             biased;
@@ -122,7 +128,12 @@ impl Node {
         self.readiness.clear();
         self.shared.close_connections(farewell).await;
         let shared = self.shared;
-        off_the_async_threads(move || shared.router.close()).await?;
+        off_the_async_threads(move || {
+            let closed = shared.router.close();
+            shared.traces.iter().for_each(Traces::stop);
+            closed
+        })
+        .await?;
         tracing::info!("stopped");
         Ok(())
     }

@@ -13,6 +13,7 @@ use super::layers::Socket;
 use crate::links::{Admission, Links};
 use crate::protocol::Connection;
 use crate::shared::Shared;
+use crate::traces::Spans;
 
 /// A busy connection lets other tasks run after this many rounds of reading and writing.
 const ROUNDS_PER_TURN: usize = 8;
@@ -32,6 +33,7 @@ pub(super) async fn serve(
     let now = Instant::now();
     let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
     let connection = Connection::accept(Arc::clone(&shared.protocol), began);
+    let spans = shared.traces.as_ref().map(|traces| Box::new(Spans::new(traces, peer.address)));
     let mut driver = Driver {
         socket,
         input: Input::new(first),
@@ -42,6 +44,7 @@ pub(super) async fn serve(
         has_input_ended: false,
         needs_flush: false,
     };
+    driver.links.wire.spans = spans;
     poll_fn(|context| driver.poll(context)).await;
     super::hang_up(&mut driver.socket).await;
 }
@@ -106,7 +109,7 @@ impl<S: Socket> Driver<S> {
         while let Some(bytes) = self.links.wire.sendable() {
             match Pin::new(&mut self.socket).poll_write(context, bytes) {
                 Poll::Pending => break,
-                Poll::Ready(Ok(count @ 1..)) => self.links.wire.sent(count),
+                Poll::Ready(Ok(count @ 1..)) => self.links.wire.sent(count, now),
                 // Reading goes on: some clients hang up right behind frames that still count.
                 Poll::Ready(_) => self.links.wire.break_off(),
             }
