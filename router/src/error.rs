@@ -99,6 +99,15 @@ pub enum StoreError {
         /// The format that this version reads.
         known: &'static str,
     },
+    /// A restore into the directory failed, or was interrupted.
+    #[error("a restore into the data directory {} did not finish: restore again, or remove the directory", .0.display())]
+    PartlyRestored(PathBuf),
+    /// A restore would overwrite what is there.
+    #[error("{} is not empty: restore into a new or empty directory", .0.display())]
+    NotEmpty(PathBuf),
+    /// What is being restored is no checkpoint.
+    #[error("this is not a backup of a node: {0}")]
+    NoCheckpoint(String),
     /// A read, write or sync failed, or RocksDB found damage.
     #[error("storage failed: {0}")]
     Database(String),

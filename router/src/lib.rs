@@ -7,6 +7,8 @@
 //! This crate is the inside of `amqp10-node`, and its interface changes with the node's needs.
 
 mod budget;
+mod check;
+mod checkpoint;
 mod error;
 mod filter;
 mod host;
@@ -22,6 +24,7 @@ mod topology;
 mod workers;
 
 pub use budget::{Budget, Charge};
+pub use check::{CheckProgress, CheckReport, Damage, check_directory};
 pub use error::{Refusal, StoreError};
 pub use filter::{Action, ActionSpec, Correlation, Filter, FilterError, FilterSpec, Literal};
 pub use host::{
@@ -35,6 +38,7 @@ pub use message::{
 pub use queue::{Counts, Death, DeathReason, Departure, Holding, Lock, Locking, Supply, Verb, Verdict, Want};
 pub use router::{Options, Router};
 pub use signal::Listener;
+pub use store::{Checkpoint, Restore};
 pub use time::Timestamp;
 pub use topology::{
     Address, EntityKind, IdleLimit, Key, Lifetime, Log, Overflow, Publisher, QueueSettings, Republish,

@@ -121,7 +121,7 @@ pub(super) struct Ledger {
     /// Messages of a shared chunk that were for other queues take numbers too.
     last_sequence: u64,
     /// The size of the parked and deferred messages.
-    parked_bytes: u64,
+    pub(super) parked_bytes: u64,
     pub(super) positions: Positions,
     /// When the message at the front was taken in, as of the last commit at which its chunk was in memory.
     pub(super) oldest: Timestamp,

@@ -6,6 +6,7 @@
 //! Memory holds a [`Segment`](segment::Segment) only for a chunk that is cached, has a locked message
 //! or has changes that are not yet on disk.
 
+mod audit;
 mod browse;
 mod claims;
 mod exit;
@@ -31,6 +32,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
+pub(crate) use self::audit::Audit;
 pub(crate) use self::browse::Cursor;
 pub(crate) use self::exit::DeadLetter;
 pub use self::exit::{Death, DeathReason};

@@ -1,46 +1,114 @@
 //! The data directory: its lock, its format version and its free space.
 
+use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::StoreError;
 
 const FORMAT: &str = "amqp10 1";
+pub(super) const FORMAT_FILE: &str = "format";
+pub(super) const DATABASE: &str = "db";
+pub(super) const LOCK_FILE: &str = "lock";
+/// While this file is there, the rest is not to be trusted.
+pub(super) const RESTORE_MARK: &str = "restore-unfinished";
+/// A number follows.
+pub(super) const CHECKPOINT_PREFIX: &str = "db.checkpoint-";
 
 /// Held for as long as the store is open.
 #[derive(Debug)]
 pub(crate) struct Directory {
-    path: PathBuf,
-    _lock: File,
+    pub(super) path: PathBuf,
+    _lock: Option<File>,
+}
+
+pub(super) fn unusable(path: &Path, cause: impl Display) -> StoreError {
+    StoreError::Directory { path: path.into(), cause: cause.to_string() }
+}
+
+fn not_locked(path: &Path, error: TryLockError) -> StoreError {
+    match error {
+        TryLockError::WouldBlock => StoreError::InUse(path.into()),
+        TryLockError::Error(cause) => unusable(path, cause),
+    }
+}
+
+pub(super) fn is_numbered(name: &str, prefix: &str, suffix: &str) -> bool {
+    let number = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+    number.is_some_and(|it| (1..=20).contains(&it.len()) && it.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 impl Directory {
     pub(super) fn open(path: &Path) -> Result<Self, StoreError> {
-        let unusable =
-            |cause: io::Error| StoreError::Directory { path: path.into(), cause: cause.to_string() };
+        let directory = Self::lock(path)?;
+        directory.check_restored()?;
+        directory.check_format()?;
+        directory.remove_checkpoints().map_err(|cause| unusable(path, cause))?;
+        Ok(directory)
+    }
+
+    /// Creates it if it is missing, and keeps every other process out.
+    pub(super) fn lock(path: &Path) -> Result<Self, StoreError> {
         if path.exists() && !path.is_dir() {
-            return Err(unusable(io::ErrorKind::NotADirectory.into()));
+            return Err(unusable(path, io::ErrorKind::NotADirectory));
         }
-        fs::create_dir_all(path).map_err(unusable)?;
-        let lock = File::create(path.join("lock")).map_err(unusable)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => StoreError::InUse(path.into()),
-            TryLockError::Error(cause) => unusable(cause),
-        })?;
+        let lock = fs::create_dir_all(path).and_then(|()| File::create(path.join(LOCK_FILE)));
+        let lock = lock.map_err(|cause| unusable(path, cause))?;
+        lock.try_lock().map_err(|error| not_locked(path, error))?;
+        Ok(Self { path: path.into(), _lock: Some(lock) })
+    }
+
+    /// Keeps nodes out, and writes nothing.
+    pub(super) fn open_to_read(path: &Path) -> Result<Self, StoreError> {
+        fs::read_dir(path).map_err(|cause| unusable(path, cause))?;
+        let lock = match File::open(path.join(LOCK_FILE)) {
+            // No node has run on this copy.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
+            lock => Some(lock.map_err(|cause| unusable(path, cause))?),
+        };
+        lock.iter().try_for_each(File::try_lock_shared).map_err(|error| not_locked(path, error))?;
         let directory = Self { path: path.into(), _lock: lock };
-        match fs::read_to_string(directory.format_file()) {
-            Ok(found) if found.trim() != FORMAT => {
-                let found = found.trim().chars().take(40).collect();
-                Err(StoreError::Format { path: path.into(), found, known: FORMAT })
+        directory.check_restored()?;
+        if directory.is_new() {
+            return Err(unusable(path, "it has no file 'format', so no node has stored anything there"));
+        }
+        directory.check_format()?;
+        Ok(directory)
+    }
+
+    fn check_restored(&self) -> Result<(), StoreError> {
+        if self.path.join(RESTORE_MARK).exists() {
+            return Err(StoreError::PartlyRestored(self.path.clone()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_format(&self) -> Result<(), StoreError> {
+        let mut found = Vec::new();
+        let read = File::open(self.format_file()).and_then(|file| file.take(40).read_to_end(&mut found));
+        match (read, String::from_utf8_lossy(&found).trim()) {
+            (Ok(_), found) if found != FORMAT => {
+                Err(StoreError::Format { path: self.path.clone(), found: found.to_owned(), known: FORMAT })
             }
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(unusable(cause)),
-            _ => Ok(directory),
+            (Err(cause), _) if cause.kind() != io::ErrorKind::NotFound => Err(unusable(&self.path, cause)),
+            _ => Ok(()),
         }
     }
 
+    /// Those that a killed node left behind.
+    fn remove_checkpoints(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.path)? {
+            let entry = entry?;
+            if is_numbered(&entry.file_name().to_string_lossy(), CHECKPOINT_PREFIX, "") {
+                fs::remove_dir_all(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn database(&self) -> PathBuf {
-        self.path.join("db")
+        self.path.join(DATABASE)
     }
 
     /// Whether a database was never finished here. If one was, a missing database is damage.
@@ -55,11 +123,15 @@ impl Directory {
             writeln!(file, "{FORMAT}")?;
             file.sync_all()?;
             fs::rename(draft, self.format_file())?;
-            File::open(&self.path)?.sync_all()
+            self.sync()
         };
-        write()
-            .map_err(|cause| StoreError::Directory { path: self.path.clone(), cause: cause.to_string() })?;
-        // The directory itself may be new. Its parent need not be readable, so this may fail.
+        write().map_err(|cause| unusable(&self.path, cause))
+    }
+
+    /// Makes the names in it durable, and its own.
+    pub(super) fn sync(&self) -> io::Result<()> {
+        File::open(&self.path)?.sync_all()?;
+        // Its parent need not be readable, so this may fail.
         let _ = File::open(self.path.join("..")).and_then(|parent| parent.sync_all());
         Ok(())
     }
@@ -70,6 +142,6 @@ impl Directory {
     }
 
     fn format_file(&self) -> PathBuf {
-        self.path.join("format")
+        self.path.join(FORMAT_FILE)
     }
 }

@@ -23,6 +23,11 @@ impl<'a> GroupState<'a> {
     }
 }
 
+/// The hash that a stored state belongs under.
+pub(crate) fn hash_of_state(value: &[u8]) -> Result<u64, StoreError> {
+    Ok(group_hash(GroupState::read(value)?.id))
+}
+
 impl Batch {
     pub(crate) fn set_group_state(&mut self, queue: u64, id: &str, state: Option<&[u8]>, now: Timestamp) {
         let key = Kind::GroupState.of(queue).and(group_hash(id));

@@ -61,6 +61,52 @@ impl Kind {
     pub(crate) const OF_A_QUEUE: [Self; 6] =
         [Self::Chunk, Self::Marks, Self::Note, Self::Priority, Self::Group, Self::Alarm];
 
+    const ALL: [Self; 19] = [
+        Self::Boot,
+        Self::Entity,
+        Self::Binding,
+        Self::Document,
+        Self::Summary,
+        Self::Chunk,
+        Self::Marks,
+        Self::Note,
+        Self::Priority,
+        Self::Group,
+        Self::GroupState,
+        Self::Newest,
+        Self::Seen,
+        Self::Alarm,
+        Self::Hold,
+        Self::Grave,
+        Self::Piece,
+        Self::Holders,
+        Self::Upload,
+    ];
+
+    /// How many numbers its keys have, with the owner.
+    fn numbers(self) -> usize {
+        match self {
+            Self::Boot | Self::Entity | Self::Binding | Self::Document | Self::Summary => 1,
+            Self::Grave | Self::Holders | Self::Upload => 1,
+            Self::Chunk | Self::Marks | Self::Note | Self::GroupState | Self::Hold | Self::Piece => 2,
+            Self::Priority | Self::Group | Self::Newest | Self::Alarm => 3,
+            Self::Seen => 4,
+        }
+    }
+
+    /// The kind and the owner of a stored key, if it is one that `family` can hold.
+    pub(crate) fn parse(key: &[u8], family: Family) -> Option<(Self, u64)> {
+        let (first, numbers) = key.split_first()?;
+        let kind = Self::ALL.into_iter().find(|kind| *kind as u8 == *first)?;
+        let owner = u64::from_be_bytes(*numbers.first_chunk()?);
+        (numbers.len() == 8 * kind.numbers() && kind.family() == family && owner < u64::MAX)
+            .then_some((kind, owner))
+    }
+
+    fn family(self) -> Family {
+        if matches!(self, Self::Chunk | Self::Piece) { Family::Log } else { Family::State }
+    }
+
     pub(crate) fn of(self, owner: u64) -> Key {
         Key { kind: self, bytes: vec![self as u8] }.and(owner)
     }
@@ -80,7 +126,11 @@ impl Key {
     }
 
     pub(crate) fn family(&self) -> Family {
-        if matches!(self.kind, Kind::Chunk | Kind::Piece) { Family::Log } else { Family::State }
+        self.kind.family()
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.kind
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {

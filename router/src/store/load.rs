@@ -123,7 +123,7 @@ impl Store {
     }
 
     /// The chunk that `value` holds or refers to, unless it has been deleted since `value` was read.
-    fn resolve_chunk(
+    pub(crate) fn resolve_chunk(
         &self,
         key: Key,
         value: &[u8],

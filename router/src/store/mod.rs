@@ -4,13 +4,16 @@
 
 pub(crate) mod batch;
 pub(crate) mod blob;
+mod checkpoint;
 pub(crate) mod chunk;
 mod directory;
 pub(crate) mod encoding;
 pub(crate) mod groups;
 pub(crate) mod keys;
 pub(crate) mod load;
+mod offline;
 mod reclaim;
+mod restore;
 mod tuning;
 
 use std::ops::Range;
@@ -22,9 +25,11 @@ use rocksdb::{
 };
 
 use self::batch::{Batch, Change};
+pub use self::checkpoint::Checkpoint;
 use self::directory::Directory;
 use self::keys::{Family, Key, Kind, tail};
 use self::reclaim::Debris;
+pub use self::restore::Restore;
 use crate::StoreError;
 
 const LOG_FAMILY: &str = "log";
@@ -40,6 +45,19 @@ fn failed(error: rocksdb::Error) -> StoreError {
     StoreError::Database(error.into_string())
 }
 
+/// Opens the database. If its log ends in a torn write, that is dropped, and comes back as an error.
+fn recover(
+    open: impl Fn(DBRecoveryMode) -> Result<DB, rocksdb::Error>,
+) -> Result<(DB, Option<rocksdb::Error>), rocksdb::Error> {
+    // RocksDB's default would drop, in silence, all of the log that follows a bad checksum.
+    match open(DBRecoveryMode::AbsoluteConsistency) {
+        Err(strict) if strict.kind() == ErrorKind::Corruption => {
+            Ok((open(DBRecoveryMode::TolerateCorruptedTailRecords)?, Some(strict)))
+        }
+        other => Ok((other?, None)),
+    }
+}
+
 impl Store {
     /// `memory` is the store's share, for memtables and blocks.
     pub(crate) fn open(path: &Path, memory: usize) -> Result<Self, StoreError> {
@@ -48,15 +66,10 @@ impl Store {
             let (options, families) = tuning::options(memory, directory.is_new(), recovery);
             DB::open_cf_descriptors(&options, directory.database(), families)
         };
-        // RocksDB's default would drop, in silence, all of the log that follows a bad checksum.
-        let db = match open(DBRecoveryMode::AbsoluteConsistency) {
-            Err(strict) if strict.kind() == ErrorKind::Corruption => {
-                let db = open(DBRecoveryMode::TolerateCorruptedTailRecords).map_err(failed)?;
-                tracing::warn!(cause = %strict, "the log ends in a torn write, which was never confirmed: dropped it");
-                db
-            }
-            other => other.map_err(failed)?,
-        };
+        let (db, tear) = recover(open).map_err(failed)?;
+        if let Some(cause) = tear {
+            tracing::warn!(%cause, "the log ends in a torn write, which was never confirmed: dropped it");
+        }
         if directory.is_new() {
             directory.record_format()?;
         }
@@ -64,7 +77,11 @@ impl Store {
     }
 
     fn family(&self, key: &Key) -> &ColumnFamily {
-        let name = match key.family() {
+        self.handle(key.family())
+    }
+
+    fn handle(&self, family: Family) -> &ColumnFamily {
+        let name = match family {
             Family::State => rocksdb::DEFAULT_COLUMN_FAMILY_NAME,
             Family::Log => LOG_FAMILY,
         };

@@ -3,6 +3,7 @@
 
 mod browsing;
 mod catalogue;
+mod checking;
 mod claims;
 mod deferral;
 mod delays;

@@ -3,6 +3,7 @@
 //! Only the harness calls the router to declare, publish or consume.
 
 mod catalogue;
+mod copies;
 mod entities;
 mod inspecting;
 mod message;

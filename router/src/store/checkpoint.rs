@@ -1,0 +1,99 @@
+//! A copy of the store as of one commit, inside the data directory.
+//!
+//! RocksDB flushes both families and links their files. The flushes are not one step, so it also copies the
+//! write-ahead logs that its manifest tracks, which bring both to the same commit. The copy of the open log
+//! may end within a later commit: that is a torn tail like any other, and was never confirmed.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rocksdb::properties::CUR_SIZE_ALL_MEM_TABLES;
+
+use super::directory::{CHECKPOINT_PREFIX, DATABASE, FORMAT_FILE, unusable};
+use super::keys::Family;
+use super::{Store, failed};
+use crate::StoreError;
+
+/// The files of a data directory, which never change. A [`Restore`](crate::Restore) takes them.
+///
+/// They keep their disk space until this is dropped, which blocks while it removes them.
+#[derive(Debug)]
+pub struct Checkpoint {
+    path: PathBuf,
+    files: Vec<(String, u64)>,
+}
+
+impl Store {
+    /// No other checkpoint may have had that number.
+    pub(crate) fn checkpoint(&self, number: u64) -> Result<Checkpoint, StoreError> {
+        self.check_room_to_flush()?;
+        let home = &self.directory.path;
+        let path = home.join(format!("{CHECKPOINT_PREFIX}{number}"));
+        fs::create_dir(&path).map_err(|cause| unusable(home, cause))?;
+        let mut checkpoint = Checkpoint { path, files: Vec::new() };
+        rocksdb::checkpoint::Checkpoint::new(&self.db)
+            .and_then(|source| source.create_checkpoint(checkpoint.path.join(DATABASE)))
+            .map_err(failed)?;
+        checkpoint.complete(home).map_err(|cause| unusable(home, cause))?;
+        Ok(checkpoint)
+    }
+
+    /// A flush that fills the disk would fail the journal's next write, and so stop the node.
+    fn check_room_to_flush(&self) -> Result<(), StoreError> {
+        let mut needed = 0;
+        for family in [Family::State, Family::Log] {
+            let unflushed = self.db.property_int_value_cf(self.handle(family), CUR_SIZE_ALL_MEM_TABLES);
+            // As much again for the copy of the log.
+            needed += 2 * unflushed.map_err(failed)?.unwrap_or(0);
+        }
+        match self.directory.free_bytes() {
+            Some(free) if free < needed => Err(unusable(
+                &self.directory.path,
+                format_args!("a checkpoint needs {needed} bytes, and its disk has {free} free"),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Checkpoint {
+    fn complete(&mut self, home: &Path) -> io::Result<()> {
+        for entry in fs::read_dir(self.path.join(DATABASE))? {
+            let entry = entry?;
+            self.files.push((format!("{DATABASE}/{}", entry.file_name().display()), entry.metadata()?.len()));
+        }
+        self.files.sort();
+        // It goes first: a directory that has it and lacks the rest is damaged, and one without it is new.
+        let size = fs::copy(home.join(FORMAT_FILE), self.path.join(FORMAT_FILE))?;
+        self.files.insert(0, (FORMAT_FILE.to_owned(), size));
+        Ok(())
+    }
+
+    /// Each file's path within a data directory, and its size.
+    pub fn files(&self) -> &[(String, u64)] {
+        &self.files
+    }
+
+    /// Opens one of [`files`](Self::files).
+    pub fn open(&self, name: &str) -> io::Result<File> {
+        if !super::restore::is_part_of_checkpoint(name) {
+            return Err(io::Error::new(
+                io::ErrorKind::NotFound,
+                format!("{name:?} is no file of a checkpoint"),
+            ));
+        }
+        File::open(self.path.join(name))
+    }
+}
+
+impl Drop for Checkpoint {
+    fn drop(&mut self) {
+        if let Err(cause) = fs::remove_dir_all(&self.path) {
+            tracing::warn!(
+                "cannot remove {}, which stays until the next start: {cause}",
+                self.path.display()
+            );
+        }
+    }
+}
