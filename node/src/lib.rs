@@ -1,6 +1,7 @@
 //! The amqp10 node: a durable AMQP 1.0 broker.
 
 mod admin;
+mod archive;
 mod auth;
 mod buffers;
 mod cli;
