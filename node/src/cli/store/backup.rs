@@ -12,6 +12,7 @@ use bytesize::ByteSize;
 use super::byte_bar;
 use crate::archive;
 use crate::cli::api::{self, Client};
+use crate::cli::output::say;
 use crate::cli::signals::stop_signal;
 
 /// Save a backup of a running node
@@ -52,7 +53,7 @@ pub(super) fn run(Args { file, api }: Args) -> Result<(), Box<dyn Error>> {
     runtime.shutdown_background();
     let (out, bytes) = outcome?;
     draft.keep(&out, &file).map_err(unwritable)?;
-    Ok(writeln!(io::stdout(), "saved {} to {}", ByteSize(bytes), file.display())?)
+    Ok(say(format_args!("saved {} to {}", ByteSize(bytes), file.display()))?)
 }
 
 /// Verifies the archive as it passes. Returns its size.

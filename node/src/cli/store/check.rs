@@ -1,15 +1,14 @@
 //! `amqp10 store check`.
 
 use std::error::Error;
-use std::fmt::Write as _;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 
 use amqp10_router::{CheckProgress, CheckReport, Damage, check_directory};
 use bytesize::ByteSize;
 
 use super::byte_bar;
-use crate::cli::logging::Escaping;
+use crate::cli::output::{counted, print_json, say};
 
 /// The bar moves in steps of this much, since most records are tiny.
 const BAR_STEP: u64 = 256 * 1024;
@@ -21,10 +20,10 @@ const BAR_STEP: u64 = 256 * 1024;
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
     /// The data directory
-    #[arg(long, env = "AMQP10_DATA_DIR", value_name = "DIR", default_value = "data")]
+    #[arg(long, value_name = "DIR")]
     data_dir: PathBuf,
     /// Print the report as JSON
-    #[arg(long, env = "AMQP10_JSON")]
+    #[arg(long)]
     json: bool,
 }
 
@@ -38,42 +37,33 @@ pub(super) fn run(Args { data_dir, json }: Args) -> Result<(), Box<dyn Error>> {
             bar.set_position(done);
         }
     })?;
-    let mut out = io::stdout().lock();
-    if json {
-        writeln!(out, "{}", serde_json::to_string(&report)?)?;
-    } else {
-        print(&report, &mut out)?;
-    }
+    if json { print_json(&report) } else { print(&report) }?;
     match report.faults {
         0 => Ok(()),
-        faults => {
-            Err(format!("{} is damaged: {}", data_dir.display(), counted(faults, "fault", "faults")).into())
-        }
+        faults => Err(format!("{} is damaged: {}", data_dir.display(), counted(faults, "fault")).into()),
     }
 }
 
-fn print(report: &CheckReport, out: &mut impl Write) -> Result<(), Box<dyn Error>> {
+fn print(report: &CheckReport) -> io::Result<()> {
     for Damage { place, fault } in &report.damage {
-        let mut line = Escaping(String::new());
-        write!(line, "{place}: {fault}")?;
-        writeln!(out, "{}", line.0)?;
+        say(format_args!("{place}: {fault}"))?;
     }
     if let unlisted @ 1.. = report.faults - report.damage.len() as u64 {
-        writeln!(out, "and {unlisted} more")?;
+        say(format_args!("and {unlisted} more"))?;
     }
     if report.torn_write {
-        writeln!(out, "the log ends in a torn write, which was never confirmed: a node will drop it")?;
+        say("the log ends in a torn write, which was never confirmed: a node will drop it")?;
     }
     if !report.cross_checked {
-        writeln!(out, "the check could not be finished, so there may be more")?;
+        say("the check could not be finished, so there may be more")?;
     } else if report.faults == 0 {
-        let (entities, messages) =
-            (counted(report.entities, "entity", "entities"), counted(report.messages, "message", "messages"));
-        writeln!(out, "no damage: {entities}, {messages}, {}", ByteSize(report.bytes))?;
+        let CheckReport { entities, messages, bytes, .. } = *report;
+        let noun = if entities == 1 { "entity" } else { "entities" };
+        say(format_args!(
+            "no damage: {entities} {noun}, {}, {}",
+            counted(messages, "message"),
+            ByteSize(bytes)
+        ))?;
     }
     Ok(())
-}
-
-fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
 }

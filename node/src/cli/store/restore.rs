@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use bytesize::ByteSize;
 
 use super::byte_bar;
 use crate::archive;
+use crate::cli::output::say;
 
 /// Fill an empty data directory from a backup
 ///
@@ -21,7 +22,7 @@ pub(in crate::cli) struct Args {
     /// The backup, or - for standard input
     file: PathBuf,
     /// A directory that is empty or missing
-    #[arg(long, env = "AMQP10_DATA_DIR", value_name = "DIR", default_value = "data")]
+    #[arg(long, value_name = "DIR")]
     data_dir: PathBuf,
 }
 
@@ -34,7 +35,7 @@ pub(super) fn run(Args { file, data_dir }: Args) -> Result<(), Box<dyn Error>> {
     restore.finish()?;
     let bytes = ByteSize(bar.position());
     drop(bar);
-    Ok(writeln!(io::stdout(), "restored {bytes} to {}", data_dir.display())?)
+    Ok(say(format_args!("restored {bytes} to {}", data_dir.display()))?)
 }
 
 fn open(path: &Path) -> io::Result<(File, Option<u64>)> {
