@@ -46,8 +46,10 @@ impl Identity {
         self.last_send.store(now.0, Ordering::Relaxed);
     }
 
-    pub(crate) fn count_routing(&self, is_wanted: bool) {
-        self.routings[usize::from(is_wanted)].fetch_add(1, Ordering::Relaxed);
+    pub(super) fn count_routings(&self, counts: [u64; 2]) {
+        for (total, count) in self.routings.iter().zip(counts) {
+            total.fetch_add(count, Ordering::Relaxed);
+        }
     }
 
     pub(super) fn routings(&self, is_wanted: bool) -> u64 {

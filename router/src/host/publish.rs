@@ -193,6 +193,11 @@ impl State {
         self.remember_ids(&sealed.ids, &screening.duplicates, |scope, position| {
             refused.contains(&(scope, position))
         });
+        for (topic, counts) in &sealed.routings {
+            if let Some(topic) = self.entities.get(topic) {
+                topic.identity.count_routings(*counts);
+            }
+        }
         for (source, chunks) in &screening.dead {
             self.dead_letter_queue(*source).into_iter().for_each(|id| self.append_moved(id, chunks.clone()));
         }

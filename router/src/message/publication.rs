@@ -31,11 +31,15 @@ pub struct Publication {
     /// The entity that the last message was sent to.
     addressee: Option<(EntityId, Arc<Definition>)>,
     ids: IdChecks,
+    routings: Routings,
     /// Some message in it has to wait for the disk.
     is_durable: bool,
     uploads: Vec<Upload>,
     size: usize,
 }
+
+/// For each run of messages to one topic: how many no queue wants, and how many some queue does.
+type Routings = Vec<(EntityId, [u64; 2])>;
 
 /// A queue, and the records that it gets.
 #[derive(Debug)]
@@ -55,6 +59,7 @@ pub(crate) struct Sealed {
     pub(crate) origins: Vec<u32>,
     pub(crate) messages: usize,
     pub(crate) ids: IdChecks,
+    pub(crate) routings: Routings,
     pub(crate) is_durable: bool,
     pub(crate) memory: usize,
 }
@@ -93,6 +98,7 @@ impl Publication {
             places: FxHashMap::default(),
             addressee: None,
             ids: IdChecks::default(),
+            routings: Routings::new(),
             is_durable: false,
             uploads: Vec::new(),
             size: 0,
@@ -190,7 +196,7 @@ impl Publication {
                 self.ids.add(to.id(), definition, true, self.messages, &incoming.message);
             }
             self.fan_out(to, &incoming);
-            to.identity().count_routing(self.origins.len() > records);
+            self.count_routing(to.id(), self.origins.len() > records);
         } else {
             let place = self.place(to.identity(), false);
             self.targets[place].is_addressed = true;
@@ -199,6 +205,17 @@ impl Publication {
         }
         self.messages += 1;
         Ok(self.origins.len() > records)
+    }
+
+    /// The topic's own counts wait for the store, since a transaction may yet roll back.
+    fn count_routing(&mut self, topic: EntityId, is_wanted: bool) {
+        match self.routings.last_mut() {
+            Some((last, counts)) if *last == topic => counts[usize::from(is_wanted)] += 1,
+            _ => {
+                self.routings.push((topic, [(!is_wanted).into(), is_wanted.into()]));
+                self.size += size_of::<(EntityId, [u64; 2])>();
+            }
+        }
     }
 
     fn fan_out(&mut self, topic: &Destination, incoming: &Incoming) {
@@ -308,6 +325,7 @@ impl Publication {
                 origins: self.origins,
                 messages: self.messages as usize,
                 ids: self.ids,
+                routings: self.routings,
                 is_durable: self.is_durable,
                 memory,
             },

@@ -388,7 +388,10 @@ impl Queue {
             {
                 (delivery.failures, delivery.acquired) = (delivery.failures.saturating_add(1), true);
             }
-            ledger.counts.redelivered += u64::from(delivery.acquired);
+            if delivery.acquired {
+                // Stored, or a crash would set the count back.
+                (ledger.counts.redelivered, ledger.dirty) = (ledger.counts.redelivered + 1, true);
+            }
             turn.taken.push(Delivery { lock, locked_until: turn.locked_until, ..delivery });
             ledger.shift(segment, sequence, State::Locked);
             let locked = segment.slot(sequence);

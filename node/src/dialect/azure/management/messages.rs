@@ -209,7 +209,7 @@ impl Call<'_, '_> {
             let locks = locks_of(&entity.lock_aside(&sequences, Standing::Scheduled).await.map_err(refused)?);
             if !is_in_transaction {
                 return Ok(
-                    Answer::default().after(entity.settle(&locks, &Verb::Complete.into()).map_err(refused)?)
+                    Answer::default().after(entity.settle(&locks, &Verb::Purge.into()).map_err(refused)?)
                 );
             }
             let enlist = move |work: &mut _| {
@@ -217,7 +217,7 @@ impl Call<'_, '_> {
                     work,
                     &entity,
                     &locks,
-                    Verb::Complete.into(),
+                    Verb::Purge.into(),
                     false,
                 )
             };
