@@ -36,7 +36,7 @@ pub use message::{
     route,
 };
 pub use queue::{Counts, Death, DeathReason, Departure, Holding, Lock, Locking, Supply, Verb, Verdict, Want};
-pub use router::{Options, Router};
+pub use router::{Histogram, Options, Router, Vitals};
 pub use signal::Listener;
 pub use store::{Checkpoint, Restore};
 pub use time::Timestamp;

@@ -1,7 +1,9 @@
 //! Opening a data directory, and closing it.
 
+mod vitals;
+
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak, mpsc};
 use std::task::{Poll, Waker};
@@ -10,6 +12,9 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
 
+use self::vitals::Commits;
+pub(crate) use self::vitals::TRAFFIC;
+pub use self::vitals::{Histogram, Vitals};
 use crate::host::Document;
 use crate::signal::{Beacon, Bell};
 use crate::store::Store;
@@ -19,7 +24,7 @@ use crate::store::encoding::{Put, Reader};
 use crate::store::keys::Kind;
 use crate::topology::{Binding, Definition};
 use crate::workers::{self, Forward, Read};
-use crate::{Budget, Host, Listener, StoreError};
+use crate::{Budget, Host, Listener, StoreError, Timestamp};
 
 /// An id is the number of the run that made it, then a count of this many bits.
 const ID_BITS: u32 = 40;
@@ -66,6 +71,7 @@ pub(crate) struct Services {
     /// Rises whenever producers that were held back should look again.
     pub(crate) relief: Beacon,
     pub(crate) journal: Bell,
+    pub(crate) commits: Commits,
     pub(crate) clock: Bell,
     pub(crate) compactor: Bell,
     pub(crate) reads: mpsc::Sender<Read>,
@@ -110,12 +116,14 @@ pub struct Router {
     pub(crate) services: Arc<Services>,
     hosts: Hosts,
     threads: Mutex<Vec<JoinHandle<()>>>,
+    directory: PathBuf,
+    opened: Timestamp,
 }
 
 impl Router {
     /// Opens or creates a data directory. It reads definitions and counts, and no messages.
     pub fn open(directory: &Path, options: Options) -> Result<Self, StoreError> {
-        let memory = options.memory_limit;
+        let (memory, opened) = (options.memory_limit, Timestamp::now());
         let store = Arc::new(Store::open(directory, memory / 16 * 5)?);
         let mut batch = Batch::default();
         let boot = count_boot(&store, &mut batch)?;
@@ -134,6 +142,7 @@ impl Router {
             disk_is_critical: AtomicBool::new(false),
             relief: Beacon::default(),
             journal: Bell::default(),
+            commits: Commits::default(),
             clock: Bell::default(),
             compactor: Bell::default(),
             reads,
@@ -144,7 +153,13 @@ impl Router {
             failure: OnceLock::new(),
             failed: Beacon::default(),
         });
-        let router = Self { services, hosts: Hosts::default(), threads: Mutex::default() };
+        let router = Self {
+            services,
+            hosts: Hosts::default(),
+            threads: Mutex::default(),
+            directory: directory.into(),
+            opened,
+        };
         router.recover(&store)?;
         workers::check_disk(&store, &router.services);
         router.services.journal.ring_at(Instant::now());

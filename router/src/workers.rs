@@ -81,7 +81,10 @@ impl Work {
                 self.hosts().into_iter().filter_map(|host| host.collect(&mut batch)).collect();
             graveyard.settle_holds(&self.store, &mut batch)?;
             if !batch.is_empty() {
-                written += self.store.commit(batch)?;
+                let started = Instant::now();
+                let bytes = self.store.commit(batch)?;
+                self.services.commits.add(bytes, started.elapsed(), self.services.backlog.is_spent());
+                written += bytes;
             }
             commits.into_iter().for_each(|commit| commit.complete());
             if !running {

@@ -2,12 +2,16 @@
 //!
 //! Invariant: every change of a slot's state goes through [`Ledger::shift`], so the counts are exact.
 
+mod front;
+
 use std::collections::BTreeSet;
 
+use self::front::Front;
 use super::log::Positions;
 use super::segment::{Segment, Slot, State};
 use crate::Timestamp;
 use crate::ranges::Ranges;
+use crate::router::TRAFFIC;
 use crate::store::encoding::{Put, Reader};
 
 /// Sequence numbers that a reader has yet to look at.
@@ -54,9 +58,27 @@ pub struct Counts {
 }
 
 impl Counts {
+    pub(crate) const TOTALS: usize = 10;
+
     /// The messages that wait in the line for a consumer.
     pub fn ready(&self) -> u64 {
         self.messages - self.locked - self.delayed - self.deferred
+    }
+
+    /// The ones that only rise.
+    pub(crate) fn totals(&mut self) -> [&mut u64; Self::TOTALS] {
+        [
+            &mut self.published,
+            &mut self.consumed,
+            &mut self.purged,
+            &mut self.compacted,
+            &mut self.dead_lettered,
+            &mut self.expired,
+            &mut self.dropped,
+            &mut self.discarded,
+            &mut self.redelivered,
+            &mut self.missed,
+        ]
     }
 
     /// The ones that are stored, in their stored order.
@@ -123,8 +145,11 @@ pub(super) struct Ledger {
     /// The size of the parked and deferred messages.
     pub(super) parked_bytes: u64,
     pub(super) positions: Positions,
-    /// When the message at the front was taken in, as of the last commit at which its chunk was in memory.
+    /// Since when the message at the front has waited, as of the last commit. Zero if none waits.
     pub(super) oldest: Timestamp,
+    pub(super) front: Front,
+    /// The totals as the process's traffic has them.
+    tallied: [u64; Counts::TOTALS],
     /// Highest priority first.
     pub(super) lanes: Vec<Lane>,
     /// Holds every chunk that exists, so that reads start clear of tombstones.
@@ -272,6 +297,12 @@ impl Ledger {
         self.live.remove(span);
     }
 
+    /// Adds what has happened since the last call to the process's traffic.
+    pub(super) fn tally(&mut self) {
+        let totals = self.counts.totals().map(|total| *total);
+        TRAFFIC.add(std::mem::replace(&mut self.tallied, totals), totals);
+    }
+
     pub(super) fn encode(&mut self, out: &mut Vec<u8>) {
         self.counts.stored().into_iter().for_each(|count| out.put(*count));
         out.put(self.last_sequence);
@@ -285,6 +316,7 @@ impl Ledger {
             out.put(lane.ready + lane.locked);
             out.put_ranges(&lane.reach);
         }
+        self.front.encode(out);
     }
 
     pub(super) fn decode(reader: &mut Reader) -> Result<Self, crate::StoreError> {
@@ -314,6 +346,8 @@ impl Ledger {
                 reach,
             });
         }
+        ledger.front = Front::decode(reader)?;
+        ledger.tallied = ledger.counts.totals().map(|total| *total);
         Ok(ledger)
     }
 }

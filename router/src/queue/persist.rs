@@ -5,6 +5,7 @@ use std::task::Waker;
 use super::ledger::Ledger;
 use super::segment::{Segment, State, Stored};
 use super::{Effects, Queue};
+use crate::router::TRAFFIC;
 use crate::store::batch::Batch;
 use crate::store::encoding::{Put, Reader};
 use crate::store::keys::Kind;
@@ -30,17 +31,14 @@ impl Queue {
 
     /// Adds the changes since the last commit to `batch`. `committed` must follow before the next call.
     pub(crate) fn collect(&mut self, batch: &mut Batch) {
+        self.move_front();
+        self.ledger.tally();
         self.collect_segments(batch);
         self.ledger.dirty = false;
         self.log.showing = self.ledger.positions.reached;
         self.syncing.end = self.ledger.next_sequence();
         self.syncing.hidden = std::mem::take(&mut self.hidden);
         let oldest = self.ledger.live.first().unwrap_or(self.syncing.end);
-        if let Some(Segment { chunk: Some(chunk), slots, .. }) = self.segments.holding(oldest)
-            && let Some(front) = slots.iter().position(|slot| slot.state != State::Settled)
-        {
-            self.ledger.oldest = chunk.record(front).enqueued;
-        }
         for lane in &mut self.ledger.lanes {
             lane.suspect.remove(0..oldest);
             lane.reach.remove(0..oldest);
@@ -97,6 +95,7 @@ impl Queue {
         if self.segments.0.is_empty() {
             self.cached = 0;
         }
+        self.pursue_front(effects.now);
         self.line.disk_answered(&mut effects.wakers);
         self.allot(effects);
     }
@@ -114,12 +113,15 @@ impl Queue {
         self.visible_end = self.stored_end;
         // Messages that were locked count towards the length limit again.
         self.enforce_length(effects);
+        self.pursue_front(effects.now);
         Ok(())
     }
 
     /// Adds the deletion of everything that the queue has stored to `batch`.
     pub(crate) fn destroy(mut self, batch: &mut Batch, wakers: &mut Vec<Waker>) {
         wakers.append(&mut self.line.bystanders);
+        self.ledger.tally();
+        TRAFFIC.add_deleted(self.ledger.counts.messages);
         let mut elsewhere = self.ledger.counts.messages;
         for segment in self.segments.0.values_mut() {
             elsewhere -= u64::from(std::mem::take(&mut segment.unsettled));

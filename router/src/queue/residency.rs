@@ -165,6 +165,7 @@ impl Queue {
             }
         }
         self.enforce_length(effects);
+        self.pursue_front(effects.now);
         self.stay_within_share();
         self.log.has_news = true;
         self.line.disk_answered(&mut effects.wakers);

@@ -30,7 +30,7 @@ impl Queue {
             self.next_chore,
             self.groups.next_resumption(),
             self.forwarding_pause,
-            self.log.next_trim.filter(|_| self.loads.is_idle()),
+            earliest(self.log.next_trim, self.ledger.front.read_at()).filter(|_| self.loads.is_idle()),
         ];
         lapses.into_iter().chain(others).flatten().min()
     }
@@ -50,6 +50,7 @@ impl Queue {
         }
         self.forwarding_pause.take_if(|time| *time <= effects.now);
         self.settings.log.map(|log| self.trim(log, effects));
+        self.pursue_front(effects.now);
         self.end_leases(effects);
         self.end_overdue_claims(effects);
         while let Some(group) = self.groups.resume(effects.now) {
