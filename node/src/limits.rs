@@ -19,6 +19,8 @@ pub(crate) struct Limits {
     pub(crate) links: u32,
     pub(crate) frame_size: u32,
     pub(crate) failed_logins: u32,
+    /// Those that have series of their own in one scrape.
+    pub(crate) metric_entities: usize,
 }
 
 impl Default for Limits {
@@ -33,6 +35,7 @@ impl Default for Limits {
             links: protocol.max_links as u32,
             frame_size: protocol.max_frame_size,
             failed_logins: 10,
+            metric_entities: 1000,
         }
     }
 }

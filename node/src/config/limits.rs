@@ -15,6 +15,8 @@ use crate::limits::Limits;
 const MIN_FRAME_SIZE: u64 = 4096;
 const MAX_FRAME_SIZE: u32 = buffers::CAPACITY as u32 / 2;
 const MOST_LINKS: u32 = 1_000_000;
+/// A scrape is made whole in memory, at about 2 KiB for each.
+const MOST_METRIC_ENTITIES: usize = 100_000;
 const MAX_LOGIN_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// The limits on a virtual host go to `router`.
@@ -29,6 +31,9 @@ pub(super) fn read(table: Option<Table<'_>>, router: &mut Options) -> Result<Lim
     table.set("links", &mut limits.links, |it| value::number(it, 1..=MOST_LINKS))?;
     table.set("frame_size", &mut limits.frame_size, frame_size)?;
     table.set("failed_logins", &mut limits.failed_logins, |it| value::number(it, 1..=u32::MAX))?;
+    table.set("metric_entities", &mut limits.metric_entities, |it| {
+        value::number(it, 0..=MOST_METRIC_ENTITIES)
+    })?;
     table.set("entities", &mut router.entities_per_host, count)?;
     table.set("disk_per_virtual_host", &mut router.bytes_per_host, |it| {
         value::limit(it, |it| value::size(it, 1))

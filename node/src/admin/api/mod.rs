@@ -20,6 +20,7 @@ use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::{any, get, post, put};
 
+pub(super) use self::view::kind_of;
 use super::Readiness;
 use super::problem::Problem;
 
