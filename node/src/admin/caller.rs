@@ -68,11 +68,11 @@ impl Login {
     }
 
     /// One that has no rights in a virtual host does not learn whether that exists.
-    pub(super) fn enter(&self, name: &str) -> Result<Caller, Refusal> {
+    pub(super) fn enter(&self, name: &str) -> Result<Caller, Problem> {
         let mut guard = self.guard.clone();
         guard.enter(name)?;
         let host = self.shared.router.existing_host(name);
-        let host = host.ok_or_else(|| Refusal::NotFound(format!("virtual host {name}")))?;
+        let host = host.ok_or_else(|| Problem::not_found(format!("there is no virtual host {name:?}")))?;
         Ok(Caller { login: self.clone(), guard, host, host_name: name.to_owned() })
     }
 
@@ -95,7 +95,7 @@ impl FromRequestParts<Readiness> for Caller {
         // A login that is kept out of the default host starts in the first that it may use.
         let first =
             |refusal| login.in_each_host().into_iter().next().filter(|_| vhost.is_none()).ok_or(refusal);
-        Ok(login.enter(vhost.as_deref().unwrap_or(DEFAULT_HOST)).or_else(first)?)
+        login.enter(vhost.as_deref().unwrap_or(DEFAULT_HOST)).or_else(first)
     }
 }
 
