@@ -7,11 +7,12 @@ MAVEN := mvn --batch-mode --no-transfer-progress --file interop/java
 SETUPS := $(patsubst scripts/%.sh,%,$(wildcard scripts/setup-*.sh))
 
 # A suite is a folder of interop/. Python's share one pytest run.
-PYTHON_SUITES := core wire rabbitmq security
+PYTHON_SUITES := core wire rabbitmq security operations
 TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 
-.PHONY: build run test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-tls bench-binaries test-binary
+.PHONY: build run test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-tls bench-operations
+.PHONY: bench-binaries test-binary
 .PHONY: $(SETUPS) $(TESTS) $(LINTS) $(PYTHON_SUITES:%=test-%)
 # Cargo and pytest are parallel already, and package managers refuse to run twice at once.
 .NOTPARALLEL:
@@ -54,7 +55,7 @@ test-python test-rabbitmq: setup-rabbitmq
 test-azure: test-binary setup-python
 	cd interop && $(TEST_ENV) "$(VENV)/pytest" -n 14 --dist worksteal azure $(ARGS)
 
-test-js: test-binary setup-js
+test-js: test-binary setup-js setup-chromium
 	cd interop/js && $(TEST_ENV) node --test $(ARGS) */*.test.js
 
 # Go would otherwise reuse a result, since it cannot tell that the binary has changed.
@@ -78,7 +79,8 @@ lint-python: setup-python
 	cd interop && "$(VENV)/ruff" check && "$(VENV)/ruff" format --check && "$(VENV)/mypy"
 
 lint-js: setup-js
-	cd interop/js && node_modules/.bin/eslint --max-warnings 0
+	interop/js/node_modules/.bin/eslint --config interop/js/eslint.config.js --max-warnings 0 interop/js node/src/admin/console
+	interop/js/node_modules/.bin/tsc --project interop/js
 
 lint-go: setup-go
 	cd interop/go && ! gofmt -d . 2>&1 | grep . && go vet ./...
@@ -120,3 +122,6 @@ bench-routing: bench-binaries setup-python
 
 bench-tls: bench-binaries setup-python
 	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.tls $(ARGS)
+
+bench-operations: bench-binaries setup-python
+	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.operations $(ARGS)

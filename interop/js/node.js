@@ -15,25 +15,28 @@ export class Node {
   host = "127.0.0.1";
   /** The node picks it, so a restart changes it. */
   port;
+  /** Where it serves HTTP, if it does. */
+  httpUrl;
   #folder;
   #flags = ["--listen", `${this.host}:0`];
+  #http = "off";
   #process;
   #exited;
 
   /**
    * Starts a node that ends with the test `t`. `azureConfig` is the content of its `--azure-config` file.
-   * With `tlsConfig`, which opens its `--config` file, its port speaks TLS.
+   * `definitions` is that of its `--rabbitmq-definitions` file, and `config` that of its `--config` file.
+   * With `tlsConfig` in the place of `config`, its port speaks TLS.
    */
-  static async start(t, { azureConfig, tlsConfig } = {}) {
+  static async start(t, { azureConfig, config, definitions, tlsConfig, servesHttp = false } = {}) {
     assert.ok(process.env.AMQP10_BIN, "set AMQP10_BIN to the node's binary");
     const node = new Node();
     node.#folder = await mkdtemp(join(tmpdir(), "amqp10-"));
+    if (servesHttp) node.#http = `${node.host}:0`;
+    if (config) await node.#addFile("--config", "amqp10.toml", config);
     if (tlsConfig) await node.#useTls(tlsConfig);
-    if (azureConfig) {
-      const file = join(node.#folder, "Config.json");
-      await writeFile(file, JSON.stringify(azureConfig));
-      node.#flags.push("--azure-config", file);
-    }
+    if (azureConfig) await node.#addFile("--azure-config", "Config.json", JSON.stringify(azureConfig));
+    if (definitions) await node.#addFile("--rabbitmq-definitions", "definitions.json", JSON.stringify(definitions));
     t.after(async () => {
       await node.#kill();
       await rm(node.#folder, { recursive: true });
@@ -54,25 +57,31 @@ export class Node {
 
   async #useTls(config) {
     await promisify(execFile)(MAKE_CERTIFICATES, [this.#folder]);
-    const file = join(this.#folder, "amqp10.toml");
     const listener = `
       [[listener]]
       address = "${this.host}:0"
       tls = { certificate = "node.pem", key = "node.key", client_ca = "ca.pem" }`;
-    await writeFile(file, config + listener);
-    this.#flags = ["--config", file];
+    this.#flags = [];
+    await this.#addFile("--config", "amqp10.toml", config + listener);
+  }
+
+  async #addFile(flag, name, content) {
+    const file = join(this.#folder, name);
+    await writeFile(file, content);
+    this.#flags.push(flag, file);
   }
 
   async #serve() {
     const data = join(this.#folder, "data");
-    const flags = ["--data-dir", data, "--http", "off", ...this.#flags];
+    const flags = ["--data-dir", data, "--http", this.#http, ...this.#flags];
     this.#process = spawn(process.env.AMQP10_BIN, ["serve", ...flags], { stdio: ["ignore", "ignore", "pipe"] });
     this.#exited = once(this.#process, "close");
     this.port = await new Promise((resolve, reject) => {
       let log = "";
       this.#process.stderr.on("data", (text) => {
         log += text;
-        const listening = /listening.*127\.0\.0\.1:(\d+)\D/.exec(log);
+        this.httpUrl = /listening on (http:\S+)\s/.exec(log)?.[1];
+        const listening = /listening on amqps?:\/\/127\.0\.0\.1:(\d+)\D/.exec(log);
         if (listening) resolve(Number(listening[1]));
       });
       this.#exited.then(() => reject(new Error(`the node did not start:\n${log}`)), reject);
