@@ -13,6 +13,7 @@ use prometheus_client::encoding::EncodeGaugeValue;
 use super::page::{Family, Page, Section};
 use crate::admin::model::Kind;
 
+type Reading = fn(&Figures) -> u64;
 /// Values of a label, each with the count that it stands for.
 type Breakdown = [(&'static str, fn(&Counts) -> u64)];
 
@@ -151,7 +152,7 @@ impl Entities {
         for (state, count) in STATES {
             self.fill(&mut family, Rows::WithSums(ALL), &[("state", state)], |it| count(&it.counts))?;
         }
-        let gauges: [(_, _, _, fn(&Figures) -> u64); _] = [
+        let gauges: [(_, _, _, Reading); _] = [
             ("amqp10_messages_bytes", "Size of those messages.", ALL, |it| it.counts.bytes),
             ("amqp10_dead_letters", "Messages in its dead-letter queue.", ALL, |it| it.dead_letters),
             ("amqp10_consumers", "Its consumers and browsers.", ALL, |it| it.consumers),
@@ -168,7 +169,7 @@ impl Entities {
     }
 
     fn write_counters(&self, page: &mut Page<'_>) -> fmt::Result {
-        let counters: [(_, _, _, fn(&Figures) -> u64); _] = [
+        let counters: [(_, _, _, Reading); _] = [
             ("amqp10_published_total", "Messages stored in an entity.", ALL, |it| it.counts.published),
             ("amqp10_consumed_total", "Messages accepted or forwarded.", ALL, |it| it.counts.consumed),
             ("amqp10_redelivered_total", "Repeated deliveries.", CONSUMED, |it| it.counts.redelivered),
