@@ -42,7 +42,7 @@ pub struct EntityInfo {
     pub unroutable: u64,
     /// And those that were not stored, because their ids had been seen.
     pub duplicates: u64,
-    /// When the message at its front was taken in, as far as that is known without reading the disk.
+    /// When its first ready or locked message was taken in.
     pub oldest: Option<Timestamp>,
     /// How many consumers it has.
     pub consumers: usize,

@@ -117,7 +117,7 @@ pub(crate) struct Entity {
     pub(crate) consumers: u64,
     /// Its subscriptions, or its groups.
     pub(crate) children: u64,
-    /// How long ago the message at its front came.
+    /// How long ago its first ready or locked message came.
     pub(crate) oldest_seconds: Option<f64>,
     /// For a group: the messages that it has yet to settle.
     pub(crate) lag: Option<u64>,
