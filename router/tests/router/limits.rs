@@ -36,6 +36,8 @@ fn oldest_messages_make_room_even_from_disk() {
             rig.fill(0..500);
             rig.restart();
             rig.fill(500..800);
+            // A consumer's credit would make room for some that are still to be dropped.
+            rig.await_counts(QUEUE, |counts| counts.messages == 500);
             assert_eq!(ids(&rig.consumer(QUEUE).consume(500)), Vec::from_iter(300..800));
             if dead_letter_dropped {
                 let dead = rig.consumer(DEAD_LETTERS).consume(300);
