@@ -1,5 +1,6 @@
 //! `amqp10 send` and `amqp10 receive`.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Stdio};
 
@@ -33,6 +34,11 @@ fn start(node: &Node, words: &[&str]) -> Child {
 
 fn exit_code(command: &mut Child) -> Option<i32> {
     wait_until("the command to exit", || command.try_wait().expect("poll a child")).code()
+}
+
+fn assert_is_empty(node: &Node, queue: &str) {
+    output(node, &["send", queue, "the end"], "");
+    assert_eq!(output(node, &["receive", queue, "--count", "1"], ""), "the end\n");
 }
 
 #[test]
@@ -214,6 +220,142 @@ fn receive_from_a_bad_place_or_from_a_queue_fails_and_takes_nothing() {
         assert!(done.status.code() == Some(code) && done.stderr.contains(complaint), "{from}: {done:?}");
     }
     assert_eq!(output(&node, &["receive", "orders", "--count", "1"], ""), "kept\n");
+}
+
+#[test]
+fn bad_json_line_is_named_and_those_before_it_are_counted() {
+    let node = Node::start();
+    for (bad, complaint) in [
+        ("hello", "line 3: expected value at column 1"),
+        (r#"{"body": 1} 2"#, "line 3: trailing characters"),
+        (r#"{"priority": 300}"#, "line 3: priority: invalid value"),
+        (r#"{"id": 1}"#, "unknown field `id`"),
+        (r#"{"properties": {"n": {"$int": 1.5}}}"#, "line 3: properties.n: 1.5 is not a valid int"),
+    ] {
+        let done =
+            attempt(&node, &["send", "orders", "--json"], &format!("{{\"body\": [1]}}\n\n{bad}\n{{}}\n"));
+        assert_eq!(done.status.code(), Some(1), "{done:?}");
+        assert!(
+            done.stderr.contains(complaint) && done.stderr.contains("(1 message was accepted)"),
+            "{done:?}"
+        );
+    }
+    assert_eq!(output(&node, &["receive", "orders", "--count", "5"], ""), "[1]\n".repeat(5));
+    assert_is_empty(&node, "orders");
+}
+
+#[test]
+fn flags_win_over_the_fields_of_a_json_line() {
+    let node = Node::start();
+    let line = r#"{"subject": "old", "group_id": "kept", "properties": {"a": 1, "b": 2}}"#;
+    output(&node, &["send", "orders", "--json", "--subject", "new", "--property", "b:int=3"], line);
+    assert_eq!(
+        output(&node, &["receive", "orders", "--json", "--count", "1"], "").trim_end(),
+        r#"{"subject":"new","group_id":"kept","durable":true,"properties":{"a":1,"b":{"$int":3}}}"#
+    );
+}
+
+#[test]
+fn bad_flag_or_file_fails_before_anything_is_sent() {
+    let node = Node::with_config("max_message_size = 100");
+    let folder = tempfile::tempdir().unwrap();
+    let [small, large, absent, here] =
+        ["small", "large", "absent", "."].map(|name| folder.path().join(name).display().to_string());
+    fs::write(&small, "fits").and_then(|()| fs::write(&large, [0; 100])).unwrap();
+    for (flags, complaint) in [
+        (&["--property", "a"][..], "expected KEY=VALUE"),
+        (&["--property", "=a"], "the key is empty"),
+        (&["--property", "n:int=five"], "not a valid int"),
+        (&["--annotation", "n:itn=5"], "not an AMQP type"),
+        (&["--ttl", "50days"], "at most 49 days"),
+        (&["--delay", "5"], "a duration such as"),
+        (&["body", "--json"], "cannot be used with"),
+        (&["--file", &small, &absent], "absent: No such file"),
+        (&["--file", &small, &here], "is a directory"),
+        (&["--file", &small, &large], "large: it is larger than"),
+        (&["--file", "-"], "standard input: it is larger than"),
+        (&["--file", "-", "-"], "only once"),
+    ] {
+        let done = attempt(&node, &[&["send", "orders"], flags].concat(), &"line\n".repeat(50));
+        assert!(!done.status.success() && done.stderr.contains(complaint), "{flags:?}: {done:?}");
+    }
+    assert_is_empty(&node, "orders");
+}
+
+#[test]
+fn output_directory_gets_a_new_numbered_file_for_each_message() {
+    let node = Node::start();
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("new/out");
+    let receive = ["receive", "orders", "--output-dir", out.to_str().unwrap(), "--count"];
+    let lines = r#"{"message_id": "../escaped", "body": "text"}
+        {"body_type": "base64", "body": "/wAK"}
+        {"body": "whole"}"#;
+    output(&node, &["send", "orders", "--json"], lines);
+    assert_eq!(output(&node, &[&receive[..], &["2"]].concat(), ""), "");
+    output(&node, &[&receive[..], &["1", "--json"]].concat(), "");
+
+    // A file that appears while the command runs is passed over too.
+    let mut running = start(&node, &[&receive[..], &["2"]].concat());
+    output(&node, &["send", "orders", "fourth"], "");
+    wait_until("the fourth file", || out.join("00000004").exists().then_some(()));
+    fs::write(out.join("00000005"), "not ours").unwrap();
+    output(&node, &["send", "orders", "sixth"], "");
+    assert_eq!(exit_code(&mut running), Some(0));
+
+    let want = [
+        ("00000001", &b"text"[..]),
+        ("00000002", b"\xff\0\n"),
+        ("00000003.json", b"{\"durable\":true,\"body_type\":\"text\",\"body\":\"whole\"}\n"),
+        ("00000004", b"fourth"),
+        ("00000005", b"not ours"),
+        ("00000006", b"sixth"),
+    ];
+    for (name, contents) in want {
+        assert_eq!(fs::read(out.join(name)).unwrap(), contents, "{name}");
+    }
+    assert_eq!(fs::read_dir(&out).unwrap().count(), want.len());
+    assert_is_empty(&node, "orders");
+}
+
+#[test]
+fn message_that_cannot_be_written_to_a_file_stays_in_its_queue() {
+    let node = Node::start();
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("out");
+    let mut receive = start(&node, &["receive", "orders", "--output-dir", out.to_str().unwrap()]);
+    output(&node, &["send", "orders", "written"], "");
+    wait_until("the first file", || out.join("00000001").exists().then_some(()));
+    fs::rename(&out, folder.path().join("elsewhere")).unwrap();
+    output(&node, &["send", "orders", "kept"], "");
+    assert_eq!(exit_code(&mut receive), Some(1));
+    assert_eq!(output(&node, &["receive", "orders", "--count", "1"], ""), "kept\n");
+}
+
+#[test]
+fn selector_takes_what_matches_and_leaves_the_rest() {
+    let node = Node::start();
+    for total in ["5", "500"] {
+        output(&node, &["send", "orders", total, "--property", &format!("total:int={total}")], "");
+    }
+    for (selector, complaint) in [("total >", "amqp:invalid-field"), (" ", "it is empty")] {
+        let done = attempt(&node, &["receive", "orders", "--selector", selector], "");
+        assert!(!done.status.success() && done.stderr.contains(complaint), "{done:?}");
+    }
+    assert_eq!(
+        output(&node, &["receive", "orders", "--selector", "total > 100", "--count", "1"], ""),
+        "500\n"
+    );
+    assert_eq!(output(&node, &["receive", "orders", "--count", "1"], ""), "5\n");
+}
+
+#[test]
+fn timeout_ends_receive_once_nothing_more_comes() {
+    let node = Node::start();
+    let lines = "line\n".repeat(1000);
+    output(&node, &["send", "orders"], &lines);
+    assert_eq!(output(&node, &["receive", "orders", "--timeout", "2s"], ""), lines);
+    assert_eq!(output(&node, &["receive", "orders", "--timeout", "1ms", "--count", "1"], ""), "");
 }
 
 #[test]

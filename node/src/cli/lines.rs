@@ -17,6 +17,11 @@ impl<R: Read> Lines<R> {
         Self { input, max_bytes, count: 0, has_failed: false }
     }
 
+    /// The number of the line that `next` gave last, counted from 1.
+    pub(super) fn number(&self) -> u64 {
+        self.count
+    }
+
     /// Whether `next` would give a line without reading.
     pub(super) fn has_one_ready(&self) -> bool {
         !self.has_failed && self.input.buffer().contains(&b'\n')

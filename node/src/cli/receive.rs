@@ -1,28 +1,23 @@
-//! `amqp10 receive`: prints the body of each message on a line.
+//! `amqp10 receive`: writes each message to a line or a file.
 //!
-//! A message is accepted only after its line is written, so an interruption may repeat a message
-//! but cannot lose one.
+//! A message is accepted only after it is written, so an interruption may repeat a message but cannot
+//! lose one.
+
+mod directory;
+mod writer;
 
 use std::error::Error;
-use std::io::{self, Write};
+use std::io;
+use std::path::PathBuf;
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::Duration;
 
-use amqp10_codec::Message;
 use clap::builder::NonEmptyStringValueParser;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::time::timeout;
 
-use super::body_text::write_body;
+use self::directory::Directory;
+use self::writer::{Output, WriteError, Writer};
 use super::signals::stop_signal;
-use crate::client::{Received, Receiver, Start};
-use crate::protocol::DeliveryId;
-
-/// How long a line that is being written may take after Ctrl-C.
-const LAST_LINE_TIMEOUT: Duration = Duration::from_millis(500);
+use crate::client::{Progress, Receiver, Selection, Start, parse_duration, wait_until};
 
 /// Receive messages, and print each body on a line
 ///
@@ -40,23 +35,41 @@ pub(super) struct Args {
     /// Where to start in a stream: first, last, next, an offset, a time (2026-01-31T09:00:00Z) or an age (10m)
     #[arg(long, env = "AMQP10_FROM", value_name = "START")]
     from: Option<Start>,
+    /// Take only the messages that match, such as "region = 'eu' AND total > 100"
+    #[arg(long, value_parser = parse_selector)]
+    selector: Option<String>,
+    /// Stop once no message has come for this long, such as 2s
+    #[arg(long, value_name = "DURATION", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
+    /// Write each message whole, as a line of JSON that `send --json` takes
+    #[arg(long)]
+    json: bool,
+    /// Write each message to a new, numbered file in this directory
+    #[arg(long, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
     #[command(flatten)]
     node: super::remote::Args,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum PrintError {
-    #[error("cannot write to standard output: {0}")]
-    Write(#[from] io::Error),
-    #[error("a message cannot be decoded, and was left where it is: {0}")]
-    Decode(#[from] amqp10_codec::DecodeError),
+/// The node takes a blank one to match everything, and an unset variable in a script gives just that.
+fn parse_selector(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    Some(parse_duration(text)?).filter(|timeout| !timeout.is_zero()).ok_or("no message can come in no time")
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let mut receiver = Receiver::attach(&args.node.remote()?, &args.address, args.count, args.from).await?;
-    let mut printer = Printer::start();
-    let result = relay(&mut receiver, &mut printer, args.count).await;
-    for id in printer.stop().await {
+    let remote = args.node.remote()?;
+    let output = Output { is_json: args.json, directory: args.output_dir.map(Directory::open).transpose()? };
+    let selection = Selection { limit: args.count, start: args.from, selector: args.selector };
+    let mut receiver = Receiver::attach(&remote, &args.address, selection).await?;
+    let progress =
+        if output.may_reach_terminal() { Progress::hidden() } else { Progress::messages(args.count) };
+    let mut writer = Writer::start(output);
+    let result = relay(&mut receiver, &mut writer, args.count, args.timeout, progress).await;
+    for id in writer.stop().await {
         receiver.accept(id);
     }
     let closed = receiver.close().await;
@@ -65,79 +78,32 @@ pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
 
 async fn relay(
     receiver: &mut Receiver,
-    printer: &mut Printer,
+    writer: &mut Writer,
     mut left: Option<u64>,
+    timeout: Option<Duration>,
+    mut progress: Progress,
 ) -> Result<(), Box<dyn Error>> {
     let mut interrupt = pin!(stop_signal()?);
+    let deadline = |receiver: &Receiver| receiver.idle_since()?.checked_add(timeout?);
     while left != Some(0) {
+        let awaited = deadline(receiver);
         tokio::select! {
             biased;
             _ = &mut interrupt => break,
-            printed = printer.printed.recv() => match printed {
+            written = writer.written() => match written {
                 Some(Ok(id)) => {
                     receiver.accept(id);
                     left = left.map(|left| left - 1);
+                    progress.advance(1);
                 }
-                Some(Err(PrintError::Write(cause))) if cause.kind() == io::ErrorKind::BrokenPipe => break,
+                Some(Err(WriteError::Stdout(cause))) if cause.kind() == io::ErrorKind::BrokenPipe => break,
                 Some(Err(error)) => return Err(error.into()),
                 None => break,
             },
-            received = receiver.next() => printer.print(received?),
+            received = receiver.next() => writer.write(received?),
+            // The parts of a large message move the deadline.
+            () = wait_until(awaited) => if deadline(receiver) == awaited { break },
         }
     }
     Ok(())
-}
-
-/// Writes on a thread of its own, so that heartbeats and Ctrl-C work while the reader is stalled.
-/// The receiver's prefetch bounds both channels.
-struct Printer {
-    queue: UnboundedSender<Received>,
-    printed: UnboundedReceiver<Result<DeliveryId, PrintError>>,
-    is_stopped: Arc<AtomicBool>,
-}
-
-impl Printer {
-    fn start() -> Self {
-        let (queue, mut queued) = unbounded_channel::<Received>();
-        let (report, printed) = unbounded_channel();
-        let is_stopped = Arc::new(AtomicBool::new(false));
-        let printer = Self { queue, printed, is_stopped: is_stopped.clone() };
-        thread::spawn(move || {
-            while let Some(received) = queued.blocking_recv().filter(|_| !is_stopped.load(Ordering::Relaxed))
-            {
-                let result = print_line(&received.message).map(|()| received.id);
-                let has_failed = result.is_err();
-                if report.send(result).is_err() || has_failed {
-                    break;
-                }
-            }
-        });
-        printer
-    }
-
-    fn print(&self, received: Received) {
-        // If the thread has gone, its reason is waiting in `printed`.
-        self.queue.send(received).ok();
-    }
-
-    /// Starts no further line, and returns the messages that were printed but not yet reported.
-    async fn stop(self) -> Vec<DeliveryId> {
-        let Self { queue, mut printed, is_stopped } = self;
-        is_stopped.store(true, Ordering::Relaxed);
-        drop(queue);
-        let mut ids = Vec::new();
-        while let Ok(Some(Ok(id))) = timeout(LAST_LINE_TIMEOUT, printed.recv()).await {
-            ids.push(id);
-        }
-        ids
-    }
-}
-
-fn print_line(message: &[u8]) -> Result<(), PrintError> {
-    let mut line = Vec::new();
-    write_body(&Message::decode(message)?.body, &mut line)?;
-    line.push(b'\n');
-    let mut stdout = io::stdout().lock();
-    stdout.write_all(&line)?;
-    Ok(stdout.flush()?)
 }

@@ -1,24 +1,22 @@
-//! `amqp10 send`: one message from the command line, or one for each line of standard input.
+//! `amqp10 send`: one message from the command line, or one for each file or line of standard input.
+
+mod fields;
+mod files;
+mod input;
 
 use std::error::Error;
 use std::ffi::OsString;
-use std::io::{self, BufReader};
-use std::{mem, thread};
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
-use amqp10_codec::{Body, Header, Message, Value};
 use clap::builder::NonEmptyStringValueParser;
-use tokio::sync::mpsc;
 
-use super::lines::Lines;
-use crate::client::Sender;
+use self::fields::Template;
+use self::files::Files;
+use self::input::{Batches, Input};
+use crate::client::{Progress, Sender};
 
-/// Standard input is read this far ahead of sending, in each of a few batches.
-const BATCH_BYTES: usize = 64 * 1024;
-
-/// The longest line, if the node names no limit of its own or a higher one.
-const MAX_LINE_BYTES: u64 = 1 << 30;
-
-/// Send durable messages, and succeed only if every one is accepted
+/// Send messages, and succeed only if every one is accepted
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Where to send, such as `orders`
@@ -26,17 +24,38 @@ pub(super) struct Args {
     address: String,
     /// The body of the one message. Without it, each line of standard input is a message.
     /// UTF-8 is sent as a string, anything else as binary data
+    #[arg(group = "input")]
     body: Option<OsString>,
+    /// Send each file as one message of binary data. `-` is the whole of standard input
+    #[arg(long, group = "input", value_name = "FILE", num_args = 1..)]
+    file: Vec<PathBuf>,
+    /// Read each line of standard input as a whole message in JSON, as `receive --json` writes it
+    #[arg(long, group = "input")]
+    json: bool,
     #[command(flatten)]
     node: super::remote::Args,
+    #[command(flatten, next_help_heading = "Fields of every message")]
+    fields: fields::Args,
 }
 
 pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
-    let mut sender = Sender::attach(&args.node.remote()?, &args.address).await?;
-    let fed = match args.body {
-        Some(body) => sender.send(&encode(body.into_encoded_bytes())).await.map_err(Into::into),
-        None => send_lines(&mut sender).await,
+    let template = Template::new(args.fields)?;
+    let (input, mut progress) = match args.body {
+        Some(body) => (Input::Body(body.into_encoded_bytes()), Progress::hidden()),
+        None if args.file.is_empty() => {
+            let progress =
+                if io::stdin().is_terminal() { Progress::hidden() } else { Progress::messages(None) };
+            (if args.json { Input::JsonLines } else { Input::Lines }, progress)
+        }
+        None => {
+            let files = Files::find(args.file)?;
+            let progress = files.total_bytes().map_or_else(Progress::hidden, Progress::bytes);
+            (Input::Files(files), progress)
+        }
     };
+    let mut sender = Sender::attach(&args.node.remote()?, &args.address).await?;
+    let batches = input.read(template, sender.max_message_size().unwrap_or(u64::MAX));
+    let fed = feed(&mut sender, batches, &mut progress).await;
     // Also after a failure, so that the count covers what was already on its way.
     let finished = sender.finish().await.map_err(Into::into);
     fed.and(finished).map_err(|error| match sender.accepted() {
@@ -46,8 +65,11 @@ pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     })
 }
 
-async fn send_lines(sender: &mut Sender) -> Result<(), Box<dyn Error>> {
-    let mut batches = read_batches(sender.max_message_size().unwrap_or(u64::MAX).min(MAX_LINE_BYTES));
+async fn feed(
+    sender: &mut Sender,
+    mut batches: Batches,
+    progress: &mut Progress,
+) -> Result<(), Box<dyn Error>> {
     loop {
         let batch = tokio::select! {
             biased;
@@ -55,33 +77,10 @@ async fn send_lines(sender: &mut Sender) -> Result<(), Box<dyn Error>> {
             error = sender.idle() => return Err(error.into()),
         };
         let Some(batch) = batch else { return Ok(()) };
-        for message in batch {
-            sender.send(&message.map_err(|cause| format!("cannot read standard input: {cause}"))?).await?;
+        for part in batch {
+            let part = part?;
+            sender.send(&part.bytes, part.is_last).await?;
+            progress.advance(part.progress);
         }
     }
-}
-
-/// Reads on a thread of its own, since tokio's standard input would keep the process from exiting
-/// until the next line. A batch is what can be had without waiting again.
-fn read_batches(max_line_bytes: u64) -> mpsc::Receiver<Vec<io::Result<Vec<u8>>>> {
-    let (batches, receiver) = mpsc::channel(1);
-    thread::spawn(move || {
-        let mut lines = Lines::new(BufReader::with_capacity(BATCH_BYTES, io::stdin()), max_line_bytes);
-        let mut batch = Vec::new();
-        while let Some(line) = lines.next() {
-            batch.push(line.map(encode));
-            if !lines.has_one_ready() && batches.blocking_send(mem::take(&mut batch)).is_err() {
-                break;
-            }
-        }
-    });
-    receiver
-}
-
-fn encode(body: Vec<u8>) -> Vec<u8> {
-    let body = match String::from_utf8(body) {
-        Ok(text) => Body::Value(Value::String(text)),
-        Err(not_text) => Body::data(not_text.into_bytes()),
-    };
-    Message { header: Header { durable: true, ..Header::default() }, ..body.into() }.to_vec()
 }

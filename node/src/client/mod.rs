@@ -1,5 +1,7 @@
 //! A small client for the command line: one connection with one link, on the node's own protocol code.
 
+mod duration;
+mod progress;
 mod receiver;
 mod remote;
 mod sender;
@@ -9,9 +11,12 @@ mod url;
 
 use std::io;
 
-pub(crate) use receiver::{Received, Receiver};
+pub(crate) use duration::parse_duration;
+pub(crate) use progress::Progress;
+pub(crate) use receiver::{Received, Receiver, Selection};
 pub(crate) use remote::Remote;
 pub(crate) use sender::Sender;
+pub(crate) use socket::wait_until;
 pub(crate) use start::Start;
 pub(crate) use url::Url;
 
@@ -25,10 +30,12 @@ pub(crate) enum ClientError {
     Ended { address: String, how: Ending },
     #[error("{address}: the connection was lost: {cause}")]
     Lost { address: String, cause: String },
-    #[error("cannot ask for a link to that address: it does not fit in a frame")]
+    #[error("cannot ask for a link to that address: the request does not fit in a frame")]
     AddressTooLong,
     #[error("--from needs a stream, and the node does not treat {0:?} as one")]
     NotStream(String),
+    #[error("the node does not apply selectors at {0:?}")]
+    SelectorIgnored(String),
     #[error("message {number} has {size} bytes, and the limit on this link is {max}")]
     TooLarge { number: u64, size: usize, max: u64 },
     #[error("message {number} was {outcome}")]

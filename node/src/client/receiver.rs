@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::mem;
+use std::time::Instant;
 
-use amqp10_codec::{Attach, DeliveryStateRef, Role, SenderSettleMode, Source, Target};
+use amqp10_codec::{Attach, DeliveryStateRef, Role, SenderSettleMode, Source, Target, Value};
 
 use super::socket::Socket;
 use super::{ClientError, Remote, Start};
@@ -17,10 +18,23 @@ const PREFETCH: u32 = 256;
 const WINDOW: u32 = 256;
 const HELD_BYTES_LIMIT: usize = 16 << 20;
 
+const SELECTOR_KEY: &str = "jms-selector";
+const SELECTOR_DESCRIPTOR: &str = "apache.org:selector-filter:string";
+
+/// Which of an address's messages are wanted.
+pub(crate) struct Selection {
+    /// Credit is never granted for more messages than this.
+    pub(crate) limit: Option<u64>,
+    pub(crate) start: Option<Start>,
+    pub(crate) selector: Option<String>,
+}
+
 pub(crate) struct Receiver {
     socket: Socket,
     link: LinkId,
     inbox: Inbox,
+    /// When a part of a message last arrived, or a message was last accepted.
+    last_active: Instant,
 }
 
 /// A whole message, still encoded.
@@ -46,16 +60,23 @@ struct Held {
 }
 
 impl Receiver {
-    /// With a `limit`, credit is never granted for more messages than that.
     pub(crate) async fn attach(
         remote: &Remote,
         address: &str,
-        limit: Option<u64>,
-        start: Option<Start>,
+        selection: Selection,
     ) -> Result<Self, ClientError> {
-        let (mut source, needs_stream) = (Source::new(address), start.is_some());
+        let Selection { limit, start, selector } = selection;
+        let mut source = Source::new(address);
+        let mut needed = Vec::new();
         if let Some(start) = start {
             source.filter.insert(START_FILTER, start.into_filter());
+            needed.push((START_FILTER, ClientError::NotStream(address.to_owned())));
+        }
+        if let Some(selector) = selector {
+            source
+                .filter
+                .insert(SELECTOR_KEY, Value::described(Value::symbol(SELECTOR_DESCRIPTOR), selector));
+            needed.push((SELECTOR_KEY, ClientError::SelectorIgnored(address.to_owned())));
         }
         let attach = Attach {
             role: Role::Receiver,
@@ -66,13 +87,21 @@ impl Receiver {
         };
         let settings = Settings { incoming_window: WINDOW, ..Settings::default() };
         let (mut socket, link, answer) = Socket::attach(remote, settings, attach).await?;
-        // The answer names the filters that are in force (messaging 3.5.3). Without this one, the link would
-        // consume what it was meant to replay.
-        if needs_stream && answer.source.is_none_or(|source| source.filter.get(START_FILTER).is_none()) {
+        // The answer names the filters that are in force (messaging 3.5.3). Without one, the link would
+        // consume what it was meant to replay or to leave.
+        let in_force = answer.source.map(|source| source.filter).unwrap_or_default();
+        if let Some((_, error)) = needed.into_iter().find(|(key, _)| !in_force.contains_key(key)) {
             socket.close().await.ok();
-            return Err(ClientError::NotStream(address.to_owned()));
+            return Err(error);
         }
-        Ok(Self { socket, link, inbox: Inbox { wanted: limit.unwrap_or(u64::MAX), ..Inbox::default() } })
+        let inbox = Inbox { wanted: limit.unwrap_or(u64::MAX), ..Inbox::default() };
+        Ok(Self { socket, link, inbox, last_active: Instant::now() })
+    }
+
+    /// Since when nothing has arrived. `None` while a message awaits acceptance, since that may be
+    /// what holds up the next.
+    pub(crate) fn idle_since(&self) -> Option<Instant> {
+        self.inbox.held.is_empty().then_some(self.last_active)
     }
 
     /// The next message. It keeps the connection going while it waits, and is safe to cancel.
@@ -88,6 +117,7 @@ impl Receiver {
                 .exchange(|_, event| {
                     if let Event::Transfer(transfer) = event {
                         self.inbox.add(&transfer);
+                        self.last_active = Instant::now();
                     }
                 })
                 .await;
@@ -97,6 +127,7 @@ impl Receiver {
     pub(crate) fn accept(&mut self, id: DeliveryId) {
         let Some(held) = self.inbox.held.remove(&id) else { return };
         self.inbox.held_bytes -= held.size;
+        self.last_active = Instant::now();
         if !held.is_settled {
             self.socket.connection.settle_incoming(self.link, id, DeliveryStateRef::Accepted, true);
         }

@@ -19,6 +19,8 @@ pub(crate) struct Sender {
     socket: Socket,
     link: LinkId,
     max_message_size: Option<u64>,
+    /// How much of an unfinished message has been queued.
+    queued_bytes: Option<usize>,
     tally: Tally,
     has_complained: bool,
 }
@@ -45,7 +47,14 @@ impl Sender {
         };
         let (socket, link, answer) = Socket::attach(remote, Settings::default(), attach).await?;
         let max_message_size = answer.max_message_size.filter(|&max| max != 0);
-        Ok(Self { socket, link, max_message_size, tally: Tally::default(), has_complained: false })
+        Ok(Self {
+            socket,
+            link,
+            max_message_size,
+            queued_bytes: None,
+            tally: Tally::default(),
+            has_complained: false,
+        })
     }
 
     /// The peer's limit on an encoded message, if it named one.
@@ -58,32 +67,36 @@ impl Sender {
         self.tally.accepted
     }
 
-    /// Queues an encoded message, once there is credit and room for it.
-    pub(crate) async fn send(&mut self, message: &[u8]) -> Result<(), ClientError> {
+    /// Queues an encoded message or the next part of one, once there is credit and room for it. A message
+    /// whose last part never comes is not stored.
+    pub(crate) async fn send(&mut self, mut part: &[u8], is_last: bool) -> Result<(), ClientError> {
         let number = self.tally.sent + 1;
-        if let Some(max) = self.max_message_size.filter(|&max| message.len() as u64 > max) {
-            return Err(ClientError::TooLarge { number, size: message.len(), max });
+        let size = self.queued_bytes.unwrap_or(0) + part.len();
+        if let Some(max) = self.max_message_size.filter(|&max| size as u64 > max) {
+            return Err(ClientError::TooLarge { number, size, max });
         }
         let delivery =
             NewDelivery { tag: &number.to_be_bytes(), token: Token(number, 0), ..NewDelivery::default() };
-        let mut taken = None;
         loop {
             self.check()?;
             let connection = &mut self.socket.connection;
             if connection.output_backlog() < OUTPUT_LIMIT {
-                let rest = &message[taken.unwrap_or(0)..];
-                let piece = &rest[..rest.len().min(connection.max_payload_per_frame())];
-                let is_end = piece.len() == rest.len();
-                let sent = match taken {
+                let piece = &part[..part.len().min(connection.max_payload_per_frame())];
+                let is_end = is_last && piece.len() == part.len();
+                let sent = match self.queued_bytes {
                     None => connection.start_delivery(self.link, &delivery, &[piece], is_end),
                     Some(_) => connection.continue_delivery(self.link, &[piece], is_end),
                 };
                 if let Some(sent) = sent {
                     if sent.is_complete {
-                        self.tally.sent = number;
+                        (self.tally.sent, self.queued_bytes) = (number, None);
                         return Ok(());
                     }
-                    *taken.get_or_insert(0) += sent.taken;
+                    *self.queued_bytes.get_or_insert(0) += sent.taken;
+                    part = &part[sent.taken..];
+                    if part.is_empty() && !is_last {
+                        return Ok(());
+                    }
                 }
             }
             if timeout(PATIENCE, self.exchange()).await.is_err()

@@ -203,7 +203,8 @@ fn is_acceptance(answer: &Attach) -> bool {
     }
 }
 
-async fn wait_until(moment: Option<Instant>) {
+/// For ever, if there is no such moment.
+pub(crate) async fn wait_until(moment: Option<Instant>) {
     match moment {
         Some(moment) => sleep_until(moment.into()).await,
         None => pending().await,

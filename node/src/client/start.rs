@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use amqp10_codec::Value;
 use chrono::DateTime;
 
+use super::parse_duration;
 use crate::dialect::START_FILTER;
 
 /// `first`, `last`, `next`, an offset, a time in RFC 3339, or an age.
@@ -32,13 +33,12 @@ impl FromStr for Start {
         if let Ok(time) = DateTime::parse_from_rfc3339(text) {
             return Ok(Self(Value::Timestamp(time.timestamp_millis())));
         }
-        let age = humantime::parse_duration(text).map_err(|_| {
-            "expected first, last, next, an offset, a time such as 2026-01-31T09:00:00Z, or an age such as 10m"
-        })?;
-        // The parser reads "10M" as ten months.
-        if text.contains('M') {
-            return Err("write \"m\" for minutes or \"months\" in place of \"M\"");
+        if humantime::parse_duration(text).is_err() {
+            return Err(
+                "expected first, last, next, an offset, a time such as 2026-01-31T09:00:00Z, or an age such as 10m",
+            );
         }
+        let age = parse_duration(text)?;
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(age);
         Ok(Self(Value::Timestamp(since_epoch.as_millis().try_into().unwrap_or(i64::MAX))))
     }

@@ -1,17 +1,25 @@
 //! A whole message as one flat JSON object.
 
-use amqp10_codec::{self as amqp, Annotations, Body, ElementType, Header, Limits, MessageView, Properties};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Map, Value, json};
+use std::fmt;
+
+use amqp10_codec::{self as amqp, Body, Header, Limits, MessageView, Properties, descriptor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::body::{self, BodyType};
-use super::{parse, preview, render};
+use super::fields::{
+    annotation_key, parse_field, parse_id, parse_map, parse_time, parse_user, render_annotations, render_id,
+    render_map, render_user,
+};
+use super::{preview, render};
 
 /// A message. Absent fields are left out. A value of an AMQP type that JSON lacks is an object with one
 /// key, such as `{"$int": 5}`, `{"$binary": "AQI="}` or `{"$timestamp": "2026-01-31T09:00:00Z"}`.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize, ToSchema)]
-#[serde(default, deny_unknown_fields, expecting = "a message as a JSON object")]
+#[serde(deny_unknown_fields, remote = "Self")]
 pub(crate) struct Message {
     /// Identifies the message: a string, a whole number (a ulong), a `$uuid` or a `$binary`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,15 +73,15 @@ pub(crate) struct Message {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) delivery_count: Option<u32>,
     /// The application properties.
-    #[serde(skip_serializing_if = "Map::is_empty")]
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schema(value_type = Object)]
     pub(crate) properties: Map<String, Value>,
     /// The message annotations, such as `x-opt-scheduled-enqueue-time`, which takes a `$timestamp`.
-    #[serde(skip_serializing_if = "Map::is_empty")]
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schema(value_type = Object)]
     pub(crate) annotations: Map<String, Value>,
     /// The annotations that follow the body.
-    #[serde(skip_serializing_if = "Map::is_empty")]
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schema(value_type = Object)]
     pub(crate) footer: Map<String, Value>,
     /// Without it, a string is sent as text, an object or an array as a data section of JSON with the
@@ -81,7 +89,7 @@ pub(crate) struct Message {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) body_type: Option<BodyType>,
     /// The body, as `body_type` says. Without it, the message has none.
-    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "even_if_null")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "even_if_null")]
     pub(crate) body: Option<Value>,
 }
 
@@ -91,21 +99,12 @@ impl Message {
     /// The body in `encoded` may be cut off at any byte. A cut that falls between two sections cannot be
     /// seen here, so the caller must report that one. A list or a map gives its first elements.
     pub(crate) fn preview(encoded: &[u8], most_body_bytes: usize) -> Result<(Self, bool), String> {
-        let (message, is_truncated) = preview::read(encoded, most_body_bytes).map_err(|e| e.to_string())?;
-        Ok((message.into(), is_truncated))
+        let preview = preview::read(encoded, most_body_bytes).map_err(|error| error.to_string())?;
+        Ok((Self { properties: render_map(preview.properties), ..preview.rest.into() }, preview.is_truncated))
     }
 
     /// The message in AMQP's encoding. An error names the field at fault.
     pub(crate) fn encode(&self) -> Result<Vec<u8>, String> {
-        let mut encoded = self.to_amqp()?.to_vec();
-        if encoded.is_empty() {
-            Header::default().encode(&mut encoded);
-        }
-        MessageView::parse(&encoded).map_err(|error| format!("the message is beyond a limit: {error}"))?;
-        Ok(encoded)
-    }
-
-    fn to_amqp(&self) -> Result<amqp::Message, String> {
         let body_type = self.body_type.or(self.body.as_ref().map(BodyType::implied_by));
         let body = match (body_type, &self.body) {
             (Some(body_type), Some(body)) => {
@@ -115,40 +114,75 @@ impl Message {
             (None, _) => Body::Empty,
         };
         let is_json = body_type == Some(BodyType::Data) && !self.body.as_ref().is_some_and(Value::is_string);
-        Ok(amqp::Message {
-            header: Header {
-                durable: self.durable.unwrap_or(true),
-                priority: self.priority.unwrap_or(Header::DEFAULT_PRIORITY),
-                ttl: self.ttl_ms,
-                ..Header::default()
-            },
-            delivery_annotations: Annotations::new(),
-            message_annotations: Annotations(parse_map("annotations", &self.annotations, annotation_key)?),
-            properties: Properties {
-                message_id: parse_field("message_id", &self.message_id, parse_id)?,
-                user_id: parse_field("user_id", &self.user_id, parse_user)?,
-                to: self.to.clone(),
-                subject: self.subject.clone(),
-                reply_to: self.reply_to.clone(),
-                correlation_id: parse_field("correlation_id", &self.correlation_id, parse_id)?,
-                content_type: self.content_type.clone().or(is_json.then(|| "application/json".to_owned())),
-                content_encoding: self.content_encoding.clone(),
-                absolute_expiry_time: parse_field(
-                    "absolute_expiry_time",
-                    &self.absolute_expiry_time,
-                    parse_time,
-                )?,
-                creation_time: parse_field("creation_time", &self.creation_time, parse_time)?,
-                group_id: self.group_id.clone(),
-                group_sequence: self.group_sequence,
-                reply_to_group_id: self.reply_to_group_id.clone(),
-            },
-            application_properties: parse_map("properties", &self.properties, str::to_owned)?
-                .into_iter()
-                .collect(),
-            body,
-            footer: Annotations(parse_map("footer", &self.footer, annotation_key)?),
+        let header = Header {
+            durable: self.durable.unwrap_or(true),
+            priority: self.priority.unwrap_or(Header::DEFAULT_PRIORITY),
+            ttl: self.ttl_ms,
+            ..Header::default()
+        };
+        let properties = self.standard_properties(is_json.then_some("application/json"))?;
+
+        // Section by section, since building an `amqp::Message` takes time quadratic in its properties.
+        let mut out = Vec::new();
+        header.encode(&mut out);
+        parse_map("annotations", &self.annotations, annotation_key)?
+            .encode_section(descriptor::MESSAGE_ANNOTATIONS, &mut out);
+        if properties != Properties::default() {
+            properties.encode(&mut out);
+        }
+        parse_map("properties", &self.properties, |key| key.into())?
+            .encode_section(descriptor::APPLICATION_PROPERTIES, &mut out);
+        body.encode(&mut out);
+        parse_map("footer", &self.footer, annotation_key)?.encode_section(descriptor::FOOTER, &mut out);
+        MessageView::parse(&out).map_err(|error| format!("the message is beyond a limit: {error}"))?;
+        Ok(out)
+    }
+
+    fn standard_properties(&self, implied_content_type: Option<&str>) -> Result<Properties, String> {
+        Ok(Properties {
+            message_id: parse_field("message_id", &self.message_id, parse_id)?,
+            user_id: parse_field("user_id", &self.user_id, parse_user)?,
+            to: self.to.clone(),
+            subject: self.subject.clone(),
+            reply_to: self.reply_to.clone(),
+            correlation_id: parse_field("correlation_id", &self.correlation_id, parse_id)?,
+            content_type: self.content_type.as_deref().or(implied_content_type).map(String::from),
+            content_encoding: self.content_encoding.clone(),
+            absolute_expiry_time: parse_field(
+                "absolute_expiry_time",
+                &self.absolute_expiry_time,
+                parse_time,
+            )?,
+            creation_time: parse_field("creation_time", &self.creation_time, parse_time)?,
+            group_id: self.group_id.clone(),
+            group_sequence: self.group_sequence,
+            reply_to_group_id: self.reply_to_group_id.clone(),
         })
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, out)
+    }
+}
+
+/// The derived code alone would also take an array, as the fields in their order.
+impl<'de> Deserialize<'de> for Message {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct Object;
+        impl<'de> Visitor<'de> for Object {
+            type Value = Message;
+
+            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.write_str(r#"a message, such as {"body": "hello"}"#)
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Message, A::Error> {
+                Message::deserialize(MapAccessDeserializer::new(fields))
+            }
+        }
+        input.deserialize_map(Object)
     }
 }
 
@@ -193,83 +227,4 @@ pub(crate) fn decode(encoded: &[u8]) -> Result<amqp::Message, amqp::DecodeError>
 /// A body of null is an amqp-value, which differs from no body.
 fn even_if_null<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(input).map(Some)
-}
-
-fn parse_field<T>(
-    name: &str,
-    field: &Option<Value>,
-    parse: fn(&Value) -> Result<T, String>,
-) -> Result<Option<T>, String> {
-    field.as_ref().map(parse).transpose().map_err(|error| format!("{name}: {error}"))
-}
-
-fn parse_map<K>(
-    name: &str,
-    map: &Map<String, Value>,
-    parse_key: fn(&str) -> K,
-) -> Result<Vec<(K, amqp::Value)>, String> {
-    map.iter()
-        .map(|(key, value)| match parse::typed(value) {
-            Ok(value) => Ok((parse_key(key), value)),
-            Err(error) => Err(format!("{name}.{}: {error}", key.escape_debug())),
-        })
-        .collect()
-}
-
-/// Of a repeated key the first counts, as it does in a selector.
-fn render_map(entries: impl IntoIterator<Item = (String, amqp::Value)>) -> Map<String, Value> {
-    let mut map = Map::new();
-    for (key, value) in entries {
-        map.entry(key).or_insert_with(|| render::typed(&value));
-    }
-    map
-}
-
-/// A key that is a ulong is written as `$5`, so a symbol that begins with `$` gets a second one.
-fn render_annotations(annotations: Annotations) -> Map<String, Value> {
-    render_map(annotations.0.into_iter().map(|(key, value)| match key.as_str() {
-        Some(name) if name.starts_with('$') => (format!("${name}"), value),
-        Some(name) => (name.to_owned(), value),
-        None => (format!("${}", key.as_u64().unwrap_or_default()), value),
-    }))
-}
-
-fn annotation_key(key: &str) -> amqp::Value {
-    match key.strip_prefix('$') {
-        Some(escaped) if escaped.starts_with('$') => amqp::Value::symbol(escaped),
-        Some(number) => number.parse().map_or_else(|_| amqp::Value::symbol(key), amqp::Value::Ulong),
-        None => amqp::Value::symbol(key),
-    }
-}
-
-/// The only number that the standard allows as an id is a ulong (§3.2.11), so that is the implied type.
-fn render_id(id: &amqp::Value) -> Value {
-    match (id, render::bare(id)) {
-        (amqp::Value::Ulong(_), number @ Value::Number(_)) => number,
-        (amqp::Value::Long(_), number) => json!({ "$long": number }),
-        (amqp::Value::Double(_), number) => json!({ "$double": number }),
-        _ => render::typed(id),
-    }
-}
-
-fn parse_id(id: &Value) -> Result<amqp::Value, String> {
-    if id.is_number() { parse::bare(ElementType::Ulong, id) } else { parse::typed(id) }
-}
-
-fn render_user(user: Vec<u8>) -> Value {
-    String::from_utf8(user)
-        .map_or_else(|not_text| render::typed(&amqp::Value::Binary(not_text.into_bytes())), Value::String)
-}
-
-fn parse_user(user: &Value) -> Result<Vec<u8>, String> {
-    match parse::typed(user)? {
-        amqp::Value::String(name) => Ok(name.into_bytes()),
-        amqp::Value::Binary(bytes) => Ok(bytes),
-        _ => Err("expected a string or a $binary".to_owned()),
-    }
-}
-
-fn parse_time(time: &Value) -> Result<i64, String> {
-    let time = parse::bare(ElementType::Timestamp, time.get("$timestamp").unwrap_or(time))?;
-    Ok(time.as_timestamp().unwrap_or_default())
 }

@@ -3,6 +3,7 @@
 //! A message that is written as JSON and read back has the same values of the same AMQP types.
 
 mod body;
+mod fields;
 mod message;
 mod parse;
 mod preview;
@@ -12,6 +13,7 @@ mod salvage;
 mod tests;
 
 pub(crate) use message::{Message, decode};
+pub(crate) use parse::typed as parse_value;
 pub(crate) use render::Rendered;
 
 /// The most that lists, maps, arrays and described values nest. Each level takes up to three in JSON,

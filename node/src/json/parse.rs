@@ -14,7 +14,7 @@ use super::render::{TYPE_NAMES, type_name};
 const QUOTED_CHARS: usize = 40;
 
 /// A value whose type is named, as in `{"$int": 5}`, or implied.
-pub(super) fn typed(json: &Json) -> Result<Value, String> {
+pub(crate) fn typed(json: &Json) -> Result<Value, String> {
     Parser { depth_left: MAX_DEPTH }.typed(json)
 }
 

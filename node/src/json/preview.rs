@@ -10,10 +10,16 @@ use super::salvage::{DESCRIBED, ELEMENT_BYTES, Salvage};
 /// Outside the body, this many elements that take no bytes are shown. Ten bytes can claim 100,000.
 const ZERO_WIDTH_ELEMENTS: usize = 256;
 
-/// The message, and whether anything was left out.
-pub(super) fn read(encoded: &[u8], most_body_bytes: usize) -> Result<(Message, bool), DecodeError> {
+pub(super) struct Preview {
+    /// The application properties. A `Message` takes them only in quadratic time.
+    pub(super) properties: Vec<(String, Value)>,
+    pub(super) rest: Message,
+    pub(super) is_truncated: bool,
+}
+
+pub(super) fn read(encoded: &[u8], most_body_bytes: usize) -> Result<Preview, DecodeError> {
     let (head, mut rest) = encoded.split_at(head_length(encoded)?);
-    let (mut message, mut is_truncated) = read_head(&MessageView::parse(head)?);
+    let Preview { properties, rest: mut message, mut is_truncated } = read_head(&MessageView::parse(head)?);
     let mut body = Salvage::new(most_body_bytes);
     while !rest.is_empty() && !body.is_truncated {
         let Some((section, contents)) = section_start(rest) else {
@@ -34,7 +40,7 @@ pub(super) fn read(encoded: &[u8], most_body_bytes: usize) -> Result<(Message, b
     if let (true, Body::Data(sections)) = (body.is_truncated, &mut message.body) {
         sections.iter_mut().for_each(drop_half_character);
     }
-    Ok((message, is_truncated || body.is_truncated))
+    Ok(Preview { properties, rest: message, is_truncated: is_truncated || body.is_truncated })
 }
 
 fn head_length(encoded: &[u8]) -> Result<usize, DecodeError> {
@@ -57,7 +63,7 @@ fn all_of(length: usize) -> Salvage {
     Salvage::new(length.saturating_add(ZERO_WIDTH_ELEMENTS).saturating_mul(ELEMENT_BYTES))
 }
 
-fn read_head(view: &MessageView<'_>) -> (Message, bool) {
+fn read_head(view: &MessageView<'_>) -> Preview {
     let mut salvage = all_of(view.as_bytes().len());
     let mut is_truncated = false;
     let mut own = |value: ValueRef<'_>| {
@@ -80,14 +86,8 @@ fn read_head(view: &MessageView<'_>) -> (Message, bool) {
         .filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value)))
         .collect();
     let message_annotations = Annotations(entries(view.message_annotations()));
-    let message = Message {
-        header: view.header(),
-        message_annotations,
-        properties,
-        application_properties,
-        ..Message::default()
-    };
-    (message, is_truncated)
+    let rest = Message { header: view.header(), message_annotations, properties, ..Message::default() };
+    Preview { properties: application_properties, rest, is_truncated }
 }
 
 /// Sections are joined, so that a great many empty ones take no memory.

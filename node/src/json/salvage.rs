@@ -55,6 +55,7 @@ impl Salvage {
         }
         let size = number(code, input)?;
         let mut contents = input.split_off(..size.min(input.len()))?;
+        let is_cut = contents.len() < size;
         let value = match code & !WIDE {
             BINARY => Value::Binary(self.bytes(contents, size).to_vec()),
             STRING => Value::String(self.text(contents, size)),
@@ -65,6 +66,7 @@ impl Salvage {
             }
             _ => return None,
         };
+        self.is_truncated |= is_cut;
         Some(value)
     }
 

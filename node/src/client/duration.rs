@@ -1,0 +1,13 @@
+//! A length of time, as a flag gives it.
+
+use std::time::Duration;
+
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let duration =
+        humantime::parse_duration(text).map_err(|_| "expected a duration such as 500ms, 30s or 2h")?;
+    // The parser reads "10M" as ten months.
+    if text.contains('M') {
+        return Err("write \"m\" for minutes or \"months\" in place of \"M\"");
+    }
+    Ok(duration)
+}
