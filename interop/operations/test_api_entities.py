@@ -106,6 +106,7 @@ def test_pages_skip_and_repeat_nothing_while_entities_go(api):
         ("GET", "/queues?after=nonsense", 400),
         ("GET", "/queues?serch=x", 400),
         ("GET", "/queues?vhost=none", 404),
+        ("GET", "/overview?vhots=a", 400),
         ("GET", "/exchanges", 404),
         ("GET", "/queues/a/b/c/d/e", 404),
         ("GET", "/queues/%FF", 404),

@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from operations_support import eventually, path_of
 from proton import Condition, Delivery, Message
 
@@ -84,6 +85,7 @@ def test_a_purge_takes_only_what_is_selected_and_free(api, network):
     client.consume(name).take()
     assert api.refusal("POST", f"{path}/purge", selector="n = 2")[0] == 400
     assert api.refusal("POST", f"{path}/purge", {"selecter": "n = 2"})[0] == 400
+    assert api.refusal("POST", f"{path}/purge", {"selector": " "})[0] == 400
     for sweep, count in [
         ({"sequences": []}, 0),
         ({"sequences": [2, 10, 3, 99]}, 2),
@@ -129,15 +131,28 @@ def test_a_redrive_reaches_only_the_subscription_where_they_died(api, network):
     assert api.get(well)["depth"]["messages"] == 4 and api.get(sick)["depth"]["dead"] == 0
 
 
-def test_a_redrive_stops_at_a_full_queue_and_loses_nothing(api, network):
+@pytest.mark.parametrize("overflow", ["reject", "drop-oldest"])
+def test_a_redrive_stops_at_a_full_queue_and_loses_nothing(api, network, overflow):
     name, path = new_queue(api)
     client = network.connect()
     client.send(name, *numbered(5))
     reject_all(client, name, 5)
-    api.patch(path, {"max_length": 2})
+    api.patch(path, {"max_length": 2, "overflow": overflow})
     status, cause = api.refusal("POST", f"{path}/redrive")
-    assert status == 409 and "after 2 messages" in cause and "max_length" in cause
+    assert status == 409 and "with 2 done" in cause and "max_length" in cause
     assert api.bodies(path) + api.bodies(path, state="dead") == [f"m{n}" for n in range(5)]
+
+
+def test_a_redrive_says_where_forwarded_dead_letters_went(api):
+    parked, _ = new_queue(api)
+    _, path = new_queue(api, forward_dead_letters_to=parked)
+    status, cause = api.refusal("POST", f"{path}/redrive")
+    assert status == 409 and parked in cause
+
+
+def test_a_message_that_is_too_large_gets_its_answer(api):
+    _, path = new_queue(api)
+    assert api.refusal("POST", f"{path}/messages", {"body": "x" * (20 << 20)})[0] == 413
 
 
 def test_an_expired_message_lives_again_after_a_redrive(api):

@@ -119,6 +119,17 @@ impl Caller {
         self.host.survey().filter(move |entity| sees_all || self.check_sight(entity.address()).is_ok())
     }
 
+    /// Refuses what would take more of a disk that is nearly full.
+    pub(super) fn check_disk(&self) -> Result<(), Problem> {
+        if self.login.shared.router.disk_is_low() {
+            return Err(Problem::new(
+                StatusCode::INSUFFICIENT_STORAGE,
+                "the disk has less than min_free_disk left",
+            ));
+        }
+        Ok(())
+    }
+
     /// Records who has changed what.
     pub(super) fn log(&self, action: &str, name: &str) {
         tracing::info!(name, vhost = self.host_name, user = self.login.name(), "{action} through the API");

@@ -30,7 +30,7 @@ pub(super) struct Args {
     /// port 0 picks a free port. With no listener at all, 127.0.0.1:5672
     #[arg(long, env = "AMQP10_LISTEN", value_name = "HOST:PORT", value_delimiter = ',')]
     listen: Vec<HostPort>,
-    /// Where to serve /healthz and /readyz
+    /// Where to serve the console, the API, metrics and the probes
     #[arg(long, env = "AMQP10_HTTP", value_name = "HOST:PORT|off", default_value = "127.0.0.1:15672")]
     #[arg(value_parser = parse_http)]
     http: Http,

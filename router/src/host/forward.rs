@@ -35,6 +35,8 @@ pub(super) struct Move {
     pushed: usize,
     /// A message that is refused stays where it is, instead of being dead-lettered.
     keeps_refused: bool,
+    /// Whether a full queue may drop or dead-letter anything for their sake.
+    pub(super) heeds_overflow: bool,
     now: Timestamp,
 }
 
@@ -47,6 +49,7 @@ impl Move {
             verbs: Vec::new(),
             pushed: 0,
             keeps_refused,
+            heeds_overflow: true,
             now: Timestamp::now(),
         }
     }
@@ -87,6 +90,7 @@ impl Move {
     pub(super) fn finish(mut self) -> (u64, Option<Refusal>) {
         let (mut sealed, _) =
             std::mem::replace(&mut self.publication, Publication::new(&self.source.host)).seal();
+        sealed.heeds_overflow = self.heeds_overflow;
         let (host, id) = (self.source.host.clone(), self.source.id());
         host.operate(|state| {
             let Some(entity) = state.entities.get_mut(&id) else { return (0, None) };

@@ -96,10 +96,10 @@ impl State {
             }
             let refusals = match &veto {
                 Some(veto) => target.picks.iter().map(|_| veto.clone()).enumerate().collect(),
-                None => self.refusals(target, parcels),
+                None => self.refusals(target, parcels, sealed.heeds_overflow),
             };
             let keeps_refused = target.definition.settings.overflow == Overflow::RejectAndDeadLetter;
-            if keeps_refused && veto.is_none() && !refusals.is_empty() {
+            if keeps_refused && sealed.heeds_overflow && veto.is_none() && !refusals.is_empty() {
                 let records: Vec<_> =
                     parcels.iter().flat_map(|it| it.positions().map(|at| (&it.chunk, at))).collect();
                 let letters = refusals.iter().map(|(at, refusal)| {
@@ -139,12 +139,12 @@ impl State {
     }
 
     /// The messages that a queue has no room for, counted among those that it is offered.
-    fn refusals(&self, target: &Target, parcels: &[Parcel]) -> Vec<(usize, Refusal)> {
+    fn refusals(&self, target: &Target, parcels: &[Parcel], may_displace: bool) -> Vec<(usize, Refusal)> {
         let sizes = parcels.iter().flat_map(|it| it.positions().map(|at| it.chunk.entries()[at].size));
         let name = || target.definition.name.to_string();
         match self.entities.get(&target.id) {
             Some(entity) if !target.is_dead => {
-                let refusals = entity.queue.refusals(sizes).into_iter();
+                let refusals = entity.queue.refusals(sizes, may_displace).into_iter();
                 refusals.map(|(index, limit)| (index, Refusal::Full { queue: name(), limit })).collect()
             }
             None if target.is_addressed => {

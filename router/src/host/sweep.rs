@@ -92,6 +92,7 @@ impl Destination {
         let passing = Passing { edits, is_known: true, ..Passing::default() };
         self.sweep(selection, |messages| {
             let (mut moving, count) = (Move::new(self, true), messages.len() as u64);
+            moving.heeds_overflow = false;
             messages
                 .into_iter()
                 .for_each(|message| moving.push(message, Ok(&parent), &passing, Verb::Restore));

@@ -61,6 +61,8 @@ pub(crate) struct Sealed {
     pub(crate) ids: IdChecks,
     pub(crate) routings: Routings,
     pub(crate) is_durable: bool,
+    /// A full queue does what its `overflow` says. Otherwise it only refuses.
+    pub(crate) heeds_overflow: bool,
     pub(crate) memory: usize,
 }
 
@@ -327,6 +329,7 @@ impl Publication {
                 ids: self.ids,
                 routings: self.routings,
                 is_durable: self.is_durable,
+                heeds_overflow: true,
                 memory,
             },
             self.uploads,

@@ -155,9 +155,15 @@ impl Queue {
         self.enforce_length(effects);
     }
 
-    /// For each size in turn, the limit that leaves no room for it, if any. Empty when all fit.
-    pub(crate) fn refusals(&self, sizes: impl Iterator<Item = u32>) -> Vec<(usize, String)> {
-        if self.settings.overflow == Overflow::DropOldest || !self.settings.has_length_limit() {
+    /// For each size in turn, the limit that leaves no room for it, if any. Empty when all fit, or when
+    /// older messages may make room.
+    pub(crate) fn refusals(
+        &self,
+        sizes: impl Iterator<Item = u32>,
+        may_displace: bool,
+    ) -> Vec<(usize, String)> {
+        if may_displace && self.settings.overflow == Overflow::DropOldest || !self.settings.has_length_limit()
+        {
             return Vec::new();
         }
         // Delayed messages count, or they could pile up without limit.

@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::input::{InPath, InQuery, Paging, json, page_size, position};
+use super::input::{InPath, InQuery, Nothing, Paging, json, page_size, position};
 use super::listing::page;
 use super::model::{Connection, Link, LinkRole, Page, Trace};
 use super::place::Place;
@@ -98,7 +98,11 @@ pub(super) async fn list(
 
 /// Show a connection, with its links
 #[utoipa::path(get, path = "/api/v1/connections/{id}", operation_id = "show_connection", tag = "connections", params(("id" = u64, Path)), responses((status = 200, body = Connection)))]
-pub(super) async fn show(caller: Caller, InPath(id): InPath<u64>) -> Result<Json<Connection>, Problem> {
+pub(super) async fn show(
+    caller: Caller,
+    InPath(id): InPath<u64>,
+    _: InQuery<Nothing>,
+) -> Result<Json<Connection>, Problem> {
     let mut status = caller.connection(id, Detail::All).await?;
     let links = std::mem::take(&mut status.links).into_iter().map(|it| link(&status, it)).collect();
     Ok(Json(Connection { links: Some(links), ..status.into() }))
@@ -169,6 +173,7 @@ pub(super) async fn close(
 pub(super) async fn trace(
     caller: Caller,
     InPath(id): InPath<u64>,
+    _: InQuery<Nothing>,
     body: Body,
 ) -> Result<StatusCode, Problem> {
     caller.guard.check_all(Right::Manage)?;

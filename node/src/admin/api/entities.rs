@@ -24,7 +24,11 @@ type Settings = Map<String, Value>;
 
 /// Show an entity
 #[utoipa::path(get, path = "/api/v1/{collection}/{name}", operation_id = "show_entity", tag = "entities", params(Place), responses((status = 200, body = Entity)))]
-pub(super) async fn show(caller: Caller, InPath(place): InPath<Place>) -> Result<Json<Entity>, Problem> {
+pub(super) async fn show(
+    caller: Caller,
+    InPath(place): InPath<Place>,
+    _: InQuery<Nothing>,
+) -> Result<Json<Entity>, Problem> {
     caller.check_sight(place.address()?)?;
     Ok(Json(place.describe(&caller)?.into()))
 }

@@ -1,10 +1,11 @@
 //! A request's path, query and body. What does not parse is a [`Problem`] like any other.
 
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use axum::extract::{FromRequestParts, Path};
 use axum::http::StatusCode;
 use axum::http::Uri;
 use axum::http::request::Parts;
+use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
@@ -13,6 +14,8 @@ use crate::admin::problem::Problem;
 
 /// For a body that is not a message.
 const MOST_BODY_BYTES: usize = 256 * 1024;
+/// So much of a body that is too large is read and dropped. A client that is still writing cannot hear why.
+const MOST_DISCARDED_BYTES: usize = 128 << 20;
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;
 
@@ -76,13 +79,22 @@ pub(super) async fn json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> 
     json_within(body, MOST_BODY_BYTES).await
 }
 
-pub(super) async fn json_within<T: DeserializeOwned>(body: Body, most: usize) -> Result<T, Problem> {
-    let bytes = to_bytes(body, most).await.map_err(|_| {
-        Problem::new(
+pub(super) async fn json_within<T: DeserializeOwned>(mut body: Body, most: usize) -> Result<T, Problem> {
+    let (mut bytes, mut length) = (Vec::new(), 0);
+    while let Some(frame) = body.frame().await.filter(|_| length <= most + MOST_DISCARDED_BYTES) {
+        let part = frame
+            .map_err(|_| Problem::bad_request("the body is incomplete"))?
+            .into_data()
+            .unwrap_or_default();
+        length += part.len();
+        bytes.extend_from_slice(if length <= most { &part } else { &[] });
+    }
+    if length > most {
+        return Err(Problem::new(
             StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is incomplete, or has more than {most} bytes"),
-        )
-    })?;
+            format!("the body has more than {most} bytes"),
+        ));
+    }
     let text = if bytes.trim_ascii().is_empty() { b"{}" } else { bytes.trim_ascii() };
     if !text.starts_with(b"{") {
         return Err(Problem::bad_request("the body must be a JSON object"));

@@ -9,7 +9,7 @@ use amqp10_router::{
     Publication, Publisher, Selection, Standing, Timestamp, dead_letter,
 };
 use axum::Json;
-use axum::body::{Body, Bytes};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use http_body_util::Channel;
@@ -38,6 +38,10 @@ const SECTION_HEAD: usize = 32;
 
 /// Each request that holds messages may take some MiB, so only a few run at once.
 static HOLDERS: Semaphore = Semaphore::const_new(2);
+
+/// A message to publish is in memory several times over. Those with more bytes than this take turns.
+const SMALL_UPLOAD: u64 = 64 << 10;
+static UPLOADS: Semaphore = Semaphore::const_new(1);
 
 pub(super) fn state_of(message: &Delivery) -> State {
     match message.standing() {
@@ -278,6 +282,8 @@ pub(super) async fn publish(
     let (to, host, shared) = (place.open(&caller, &[Right::Send], None)?, &caller.host, &caller.login.shared);
     to.check_publishable()?;
     let most = shared.whole_message_size() as usize;
+    let is_small = body.size_hint().upper().is_some_and(|bytes| bytes <= SMALL_UPLOAD);
+    let _turn = if is_small { None } else { Some(UPLOADS.acquire().await) };
     // Room for base64, and for the rest of the object.
     let bytes =
         json_within::<Message>(body, most / 3 * 4 + 4096).await?.encode().map_err(Problem::bad_request)?;
@@ -287,12 +293,7 @@ pub(super) async fn publish(
             format!("over HTTP a message may have {most} bytes"),
         ));
     }
-    if shared.router.disk_is_low() {
-        return Err(Problem::new(
-            StatusCode::INSUFFICIENT_STORAGE,
-            "the disk has less than min_free_disk left",
-        ));
-    }
+    caller.check_disk()?;
     let mut listener = Listener::default();
     poll_fn(|context| match host.poll_pressure(&mut listener, context.waker()) {
         Pressure::None => Poll::Ready(()),

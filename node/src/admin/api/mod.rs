@@ -28,6 +28,7 @@ pub(super) fn routes() -> Router<Readiness> {
     let entity = get(entities::show).put(entities::create).patch(entities::change).delete(entities::delete);
     let api = Router::new()
         .route("/overview", get(overview::show))
+        .route("/openapi.json", get(document::show))
         .route("/backup", get(backup::download))
         .route("/bindings", get(bindings::list).post(bindings::create).delete(bindings::delete))
         .route("/connections", get(connections::list))

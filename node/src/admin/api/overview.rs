@@ -2,6 +2,7 @@
 
 use axum::Json;
 
+use super::input::{InQuery, Nothing};
 use super::model::{Depth, Kind, Overview, Totals};
 use super::view::kind_of;
 use crate::admin::caller::{Caller, off_thread};
@@ -10,7 +11,7 @@ use crate::admin::process;
 
 /// The node, and the sums over a virtual host
 #[utoipa::path(get, path = "/api/v1/overview", operation_id = "overview", tag = "node", responses((status = 200, body = Overview)))]
-pub(super) async fn show(caller: Caller) -> Result<Json<Overview>, Problem> {
+pub(super) async fn show(caller: Caller, _: InQuery<Nothing>) -> Result<Json<Overview>, Problem> {
     off_thread(move || {
         let shared = &caller.login.shared;
         let mut overview = Overview {

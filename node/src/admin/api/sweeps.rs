@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use amqp10_router::{Delivery, Selection, Start, Timestamp};
 use axum::Json;
 use axum::body::Body;
+use axum::http::StatusCode;
 use chrono::DateTime;
 use serde_json::Value;
 
@@ -21,6 +22,9 @@ const LONGEST_SWEEP: Duration = Duration::from_secs(30);
 
 fn selection(sweep: Sweep) -> Result<Selection<impl Fn(&Delivery) -> bool>, Problem> {
     let Sweep { state, selector, mut sequences, limit, seconds, resume } = sweep;
+    if selector.as_deref().is_some_and(|text| text.trim().is_empty()) {
+        return Err(Problem::bad_request("`selector` is blank: to mean every message, leave it out"));
+    }
     if state == Some(State::Locked) {
         return Err(Problem::bad_request(
             "a message that a consumer holds stays: close the consumer's connection first",
@@ -71,7 +75,7 @@ async fn finish(
     let amqp10_router::Swept { count, rest, refusal } = task.await.map_err(Problem::internal)?;
     match refusal.map(Problem::from) {
         Some(problem) if count > 0 => {
-            Err(Problem { cause: format!("stopped after {count} messages: {}", problem.cause), ..problem })
+            Err(Problem { cause: format!("stopped with {count} done: {}", problem.cause), ..problem })
         }
         Some(problem) => Err(problem),
         None => Ok(Json(Swept { count, resume: rest.map(|rest| format!("{}-{}", rest.start, rest.end)) })),
@@ -120,6 +124,16 @@ pub(super) async fn redrive(
     }
     let rights = if sweep.selector.is_some() { Right::Receive } else { Right::Manage };
     let (dead_letters, selection) = (place.open(&caller, &[rights], Some(State::Dead))?, selection(sweep)?);
+    let settings = dead_letters.settings();
+    let onward =
+        settings.forward_to.as_ref().or(settings.republish_dead_letters.as_ref().map(|it| &it.topic));
+    if let Some(target) = onward.filter(|_| place.describe(&caller).is_ok_and(|it| it.dead_letters == 0)) {
+        let why = format!(
+            "its dead letters move on to {target:?}, and are ordinary messages there: receive them, and send them again"
+        );
+        return Err(Problem::new(StatusCode::CONFLICT, why));
+    }
+    caller.check_disk()?;
     finish(caller, ("redrove", place.name), async move { dead_letters.redrive(selection).await }).await
 }
 

@@ -10,7 +10,7 @@ use crate::admin::model::{Kind, State, StoredMessage};
 use crate::cli::api::Route;
 use crate::cli::body_text::write_body;
 use crate::cli::consent::Consent;
-use crate::cli::context::{Context, Outcome};
+use crate::cli::context::{Answer, Context, Outcome};
 use crate::cli::output::{remark, say};
 use crate::cli::table::{Cell, print_fields, print_title};
 
@@ -78,7 +78,15 @@ impl Get {
         }
         let (.., route) = self.which.locate(context, kind)?;
         if !self.body && !self.encoded {
-            return context.show(context.api.get(route)?, print);
+            let answer: Answer<StoredMessage> = context.api.get(route)?;
+            // A script would take the file for a copy, and might then delete the message.
+            if context.json && answer.value.truncated {
+                return Err(
+                    "the message is too large for JSON: save it with --encoded, or its body with --body"
+                        .into(),
+                );
+            }
+            return context.show(answer, print);
         }
         let (mut download, _) = context.api.download(route.join("encoded"))?;
         if self.encoded {

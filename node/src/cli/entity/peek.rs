@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::name::{Name, Target};
-use crate::admin::model::{Kind, State, StoredMessage};
+use crate::admin::model::{Entity, Kind, State, StoredMessage};
 use crate::cli::context::{Context, Outcome};
 use crate::cli::output::remark;
 use crate::cli::table::{Cell, Row};
@@ -76,6 +76,12 @@ impl Args {
         let count = context.list(route, limit, things, |stored| row(stored, kind, is_dead))?;
         if count == DEFAULT_LIMIT && self.limit.is_none() && !self.all {
             remark(format_args!("these are the first {count}; for more, pass --limit N or --all"));
+        }
+        if kind == Kind::Group && !is_dead && !context.json {
+            let Entity { lag, depth, .. } = context.api.get(target.route())?;
+            if let waiting @ 1.. = lag.unwrap_or(0).saturating_sub(depth.messages) {
+                remark(format_args!("{waiting} more wait in the stream, where `stream peek` shows them"));
+            }
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! `purge` and `redrive`, done in short requests so that there is progress to show.
 
+use std::collections::BTreeSet;
+
 use super::name::Name;
 use super::peek::{Filter, name_of};
 use crate::admin::model::{Depth, Entity, Kind, State, Sweep, Swept};
@@ -127,7 +129,7 @@ fn carry_out(
     // How many a selector will match is not known.
     let bar = progress::counter(doing, sweep.selector.is_none().then_some(most));
     bar.tick();
-    let mut total = 0;
+    let (mut total, is_limited) = (0, sweep.limit.is_some() || sweep.selector.is_some());
     loop {
         let Swept { count, resume } =
             context.api.post(route.clone(), &sweep).map_err(|failure| match total {
@@ -143,5 +145,10 @@ fn carry_out(
         }
     }
     drop(bar);
-    Ok(if context.json { print_json(&Swept { count: total, resume: None }) } else { say(phrase(total)) }?)
+    if context.json { print_json(&Swept { count: total, resume: None }) } else { say(phrase(total)) }?;
+    let named = sweep.sequences.map_or(0, |numbers| BTreeSet::from_iter(numbers).len() as u64);
+    if total < named && !is_limited {
+        return Err(format!("{} of those named are missing, or held by a consumer", named - total).into());
+    }
+    Ok(())
 }
