@@ -92,7 +92,7 @@ def test_settings_are_written_as_in_the_config_file(amqp10):
         ("queue show /$DeadLetterQueue", 1, "names no queue"),
         ("subscription create a/b/c", 1, "TOPIC/Subscriptions/NAME"),
         ("group create a", 1, "STREAM/groups/NAME"),
-        ("queue list --vhost nowhere", 1, "virtual host nowhere"),
+        ("queue list --vhost nowhere", 1, "no virtual host"),
     ],
 )
 def test_a_mistake_is_named(amqp10, words, code, complaint):
