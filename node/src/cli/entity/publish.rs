@@ -18,7 +18,7 @@ const MOST_FILE_BYTES: u64 = 64 << 20;
 const EXAMPLES: &str = "\
 Examples:
   amqp10 KIND publish EXAMPLE hello --property region=eu
-  amqp10 KIND publish EXAMPLE --file order.bin --fields '{\"message_id\": \"o-41\", \"priority\": 7}'";
+  amqp10 KIND publish EXAMPLE --file order.bin --fields '{\"priority\": 7}'";
 
 /// Publish one message to a KIND that exists, and wait until it is on disk
 ///
