@@ -58,6 +58,9 @@ test("markup and bidi controls in names and bodies are text on every page", opti
 test("bodies are decoded", options, async (t) => {
   const { node, page, visit } = await start(t);
   const long = rhea.types.wrap_long(Buffer.from("7fffffffffffffff", "hex"));
+  const nested = "[".repeat(20_000) + "]".repeat(20_000);
+  const zeros = (row) =>
+    `${(row * 16).toString(16).padStart(8, "0")}${`  00${" 00".repeat(7)}`.repeat(2)}  ${"·".repeat(16)}`;
   const cases = [
     [
       "JSON keeps its digits, its order and its repeats",
@@ -72,6 +75,9 @@ test("bodies are decoded", options, async (t) => {
     ["deflate with no header", data(deflateRawSync("packed"), "Deflate"), "packed"],
     ["a false encoding", data("plain", "gzip"), "plain", "It is not valid gzip"],
     ["64 MiB in 64 KiB", data(gzipSync(Buffer.alloc(64 << 20, "a")), "gzip"), "a".repeat(256 << 10), "first 256 KiB"],
+    ["deep nesting is not laid out", { body: nested }, nested],
+    ["zeros are binary", data(Buffer.alloc(4096)), Array.from({ length: 256 }, (_, row) => zeros(row)).join("\n")],
+    ["marks are bounded", { body: `"${"\u200B".repeat(2002)}"` }, `"${"U+200B".repeat(2000)}\uFFFD\uFFFD"`],
     ["a cut through a character", { body: "€".repeat(100_000) }, "€".repeat(87_381), "first 256 KiB"],
   ];
   await send(await connect(node), "bodies", ...cases.map(([, message]) => message));

@@ -6,8 +6,8 @@
 
 /** Controls, bidi and zero-width marks, and half pairs. Not the selector that makes an emoji of a symbol. */
 const HIDDEN = /(?!\uFE0F)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
-/** In one string. Further hidden characters are spelled out too, but get no element each. */
-const MAX_MARKS = 500;
+/** In one string. Each further one is shown as U+FFFD, or a body of zeros would freeze the tab. */
+const MAX_MARKS = { inBody: 2000, elsewhere: 40 };
 const SPOKEN_ATTRIBUTES = ["title", "aria-label"];
 
 /**
@@ -36,8 +36,13 @@ export function part(id) {
 }
 
 /** For places that take no elements. @param {string} text */
-export function spellOut(text, keepsLines = false) {
-  return text.replace(HIDDEN, (hidden) => (keepsLines && isLayout(hidden) ? hidden : `‹${codePoint(hidden)}›`));
+export function spellOut(text) {
+  return text.replace(HIDDEN, (hidden) => `‹${codePoint(hidden)}›`);
+}
+
+/** Whether a `pre` would mark every hidden character of it. @param {string} text */
+export function hasFewHidden(text) {
+  return (text.match(HIDDEN) ?? []).filter((hidden) => !isLayout(hidden)).length <= MAX_MARKS.inBody;
 }
 
 /**
@@ -69,16 +74,17 @@ function setAttributes(element, attributes) {
 
 /** @param {Element} element @param {string} text */
 function appendText(element, text) {
-  const keepsLines = element instanceof HTMLPreElement;
-  let marksLeft = element instanceof SVGElement || element instanceof HTMLOptionElement ? 0 : MAX_MARKS;
-  let done = 0;
+  if (element instanceof SVGElement || element instanceof HTMLOptionElement) return element.append(spellOut(text));
+  const isBody = element instanceof HTMLPreElement;
+  const isKept = (/** @type {string} */ hidden) => isBody && isLayout(hidden);
+  let [done, marksLeft] = [0, isBody ? MAX_MARKS.inBody : MAX_MARKS.elsewhere];
   for (const { 0: hidden, index } of text.matchAll(HIDDEN)) {
-    if (keepsLines && isLayout(hidden)) continue;
+    if (isKept(hidden)) continue;
     if (marksLeft-- === 0) break;
     element.append(text.slice(done, index), h("span.hidden-character", codePoint(hidden)));
     done = index + hidden.length;
   }
-  element.append(spellOut(text.slice(done), keepsLines));
+  element.append(text.slice(done).replace(HIDDEN, (hidden) => (isKept(hidden) ? hidden : "\uFFFD")));
 }
 
 /** @param {string} character */

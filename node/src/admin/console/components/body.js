@@ -3,7 +3,7 @@
 /** @import { Body } from "../decode.js" */
 /** @import { Message } from "../model.js" */
 import { hexDump } from "../decode.js";
-import { h } from "../dom.js";
+import { h, hasFewHidden } from "../dom.js";
 import { shorten, size } from "../format.js";
 import { asText, indent } from "../json.js";
 import { here, hrefWith } from "../router.js";
@@ -12,6 +12,8 @@ import { card, empty } from "./layout.js";
 
 /** More would make the page slow. Longer JSON is laid out, but not coloured. */
 const MAX_COLOURED_TOKENS = 20_000;
+/** Deep nesting is mostly indents. JSON that they would make longer than this is shown as it came. */
+const MAX_LAID_OUT_LENGTH = 1 << 20;
 export const PREVIEW_BYTES = 256;
 
 /** The address says which form, under `as`. By default it is the most readable one. @param {Body} body */
@@ -22,7 +24,9 @@ export function bodyCard({ bytes, text, isJson, isCut, note }) {
     { label: "Text", fits: text !== null, draw: () => text },
     { label: "Hex", fits: true, draw: () => hexDump(bytes) },
   ].filter(({ fits }) => fits);
-  const current = forms.find(({ label }) => label === here().query.as) ?? forms[0];
+  // Binary data is often valid UTF-8 too.
+  const usual = isJson || hasFewHidden(text ?? "") ? forms[0] : forms[forms.length - 1];
+  const current = forms.find(({ label }) => label === here().query.as) ?? usual;
   const choices = forms.map((it) => ({ label: it.label, href: hrefWith({ as: it.label }), isCurrent: it === current }));
   const notes = [note, isCut && `Only the first ${size(bytes.length)} is shown. Download the message for the rest.`];
   const pre = { tabindex: 0, role: "group", "aria-label": `Body as ${current.label}`, "data-key": current.label };
@@ -44,6 +48,8 @@ export function preview({ body, body_type, content_encoding }) {
 /** @param {string} json */
 function coloured(json) {
   const tokens = indent(json);
-  if (tokens.length > MAX_COLOURED_TOKENS) return tokens.map(({ text }) => text).join("");
+  const laidOut = tokens.map(({ text }) => text).join("");
+  if (laidOut.length > MAX_LAID_OUT_LENGTH) return json;
+  if (tokens.length > MAX_COLOURED_TOKENS || !hasFewHidden(json)) return laidOut;
   return tokens.map(({ text, type }) => (type === "layout" ? text : h(`span.${type}`, text)));
 }

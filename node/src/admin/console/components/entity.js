@@ -12,8 +12,9 @@ import { icon } from "./icons.js";
 import { heading } from "./layout.js";
 import { figure, table } from "./table.js";
 
-/** @param {EntityId} entity @param {string} [label] */
-export function entityLink(entity, label = entity.name) {
+/** @param {EntityId} entity */
+export function entityLink(entity) {
+  const label = entity.name.split(/(?<=\/)/).map((segment, index) => [index > 0 && h("wbr"), segment]);
   const mark = h(`span.mark.${entity.kind}`, { title: capital(entity.kind) }, icon(entity.kind));
   return h("span.entity", mark, h("a", { href: entityHref(entity) }, label));
 }
