@@ -139,7 +139,7 @@ impl Work {
                     thread::park_timeout(STOP_CHECK);
                 }
             }
-            self.store.reclaim()?;
+            self.store.reclaim(|| self.services.journal.is_stopped())?;
             self.services.compactor.ring_at(Instant::now() + CLOCK_PERIOD);
         }
         Ok(())

@@ -14,6 +14,7 @@ pub(crate) mod load;
 mod offline;
 mod reclaim;
 mod restore;
+mod shredder;
 mod tuning;
 
 use std::ops::Range;
@@ -30,6 +31,7 @@ use self::directory::Directory;
 use self::keys::{Family, Key, Kind, tail};
 use self::reclaim::Debris;
 pub use self::restore::Restore;
+use self::shredder::Shredder;
 use crate::StoreError;
 
 const LOG_FAMILY: &str = "log";
@@ -37,6 +39,7 @@ const LOG_FAMILY: &str = "log";
 pub(crate) struct Store {
     db: DB,
     debris: Mutex<Debris>,
+    shredder: Mutex<Shredder>,
     // Declared last, so that the lock outlives the database.
     pub(crate) directory: Directory,
 }
@@ -73,7 +76,7 @@ impl Store {
         if directory.is_new() {
             directory.record_format()?;
         }
-        Ok(Self { db, debris: Mutex::default(), directory })
+        Ok(Self { db, debris: Mutex::default(), shredder: Mutex::default(), directory })
     }
 
     fn family(&self, key: &Key) -> &ColumnFamily {

@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rocksdb::LiveFile;
 use rocksdb::properties::LIVE_SST_FILES_SIZE;
 
 use super::batch::{Batch, Change};
 use super::keys::{Family, Key, Kind};
-use super::{Store, failed};
+use super::{LOG_FAMILY, Store, failed};
 use crate::StoreError;
 
 /// Less than this is not worth a compaction.
@@ -19,6 +20,8 @@ const LEAST_DEAD_BYTES: u64 = 8 << 20;
 const DEAD_SHARE: u64 = 4;
 /// With more than this written between two looks, RocksDB soon flushes and compacts by itself.
 const QUIET_BYTES: u64 = 1 << 20;
+/// While deleting goes on, a compaction would rewrite much that is about to go. It waits for this many looks.
+const PATIENCE: u32 = 30;
 
 /// What has been deleted from the log family since space was last reclaimed. It is not stored.
 #[derive(Debug, Default)]
@@ -27,6 +30,9 @@ pub(super) struct Debris {
     /// For each kind of key, the lowest and the highest that were deleted.
     spans: BTreeMap<u8, (Vec<u8>, Vec<u8>)>,
     written_since_look: u64,
+    dead_at_look: u64,
+    /// The looks at which it has been due, and has waited.
+    waited: u32,
 }
 
 impl Debris {
@@ -49,7 +55,11 @@ impl Debris {
     fn take_if_due(&mut self, file_bytes: u64) -> Option<Self> {
         let is_quiet = std::mem::take(&mut self.written_since_look) <= QUIET_BYTES;
         let is_worthwhile = self.dead_bytes >= LEAST_DEAD_BYTES.max(file_bytes / DEAD_SHARE);
-        (is_quiet && is_worthwhile).then(|| std::mem::take(self))
+        let is_growing =
+            self.dead_bytes - std::mem::replace(&mut self.dead_at_look, self.dead_bytes) > QUIET_BYTES;
+        self.waited += u32::from(is_worthwhile && is_growing);
+        let has_waited = !is_growing || self.waited > PATIENCE;
+        (is_quiet && is_worthwhile && has_waited).then(|| std::mem::take(self))
     }
 }
 
@@ -79,10 +89,28 @@ impl Store {
     }
 
     /// Compacts what was deleted, if that is due. Call it about once a second, on a thread that may block.
-    pub(crate) fn reclaim(&self) -> Result<(), StoreError> {
+    pub(crate) fn reclaim(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
+        // RocksDB removes files in the background, so some go only after the compaction has returned.
+        let mut shredder = self.shredder.lock();
+        shredder.shred(&should_stop);
+        shredder.let_go();
         let (log, state) = (self.family(&Kind::Chunk.of(0)), self.family(&Kind::Summary.of(0)));
         let file_bytes = self.db.property_int_value_cf(log, LIVE_SST_FILES_SIZE).map_err(failed)?;
         let Some(debris) = self.debris.lock().take_if_due(file_bytes.unwrap_or(0)) else { return Ok(()) };
+        let is_covered = |file: &LiveFile| {
+            debris.spans.values().any(|(low, high)| {
+                file.start_key.as_ref() <= Some(high) && file.end_key.as_ref() >= Some(low)
+            })
+        };
+        let files = self
+            .db
+            .live_files()
+            .map_err(failed)?
+            .into_iter()
+            .filter(|it| it.column_family_name == LOG_FAMILY);
+        shredder.hold(
+            files.filter(is_covered).map(|file| self.db.path().join(file.name.trim_start_matches('/'))),
+        );
         // A write-ahead log, with the bodies in it, stays until both families are flushed.
         for family in [state, log] {
             match self.db.flush_cf(family) {
@@ -94,6 +122,7 @@ impl Store {
             // It returns no error: RocksDB keeps that, and fails the journal's next write with it.
             self.db.compact_range_cf(log, Some(low), Some(high));
         }
+        shredder.shred(should_stop);
         Ok(())
     }
 
@@ -118,7 +147,7 @@ mod tests {
             store.commit(batch).expect("commit");
         }
         store.db.flush_cf(store.family(&Kind::Chunk.of(0))).expect("flush");
-        store.reclaim().expect("reclaim");
+        store.reclaim(|| false).expect("reclaim");
         store
     }
 
@@ -134,7 +163,7 @@ mod tests {
             assert!(size() > CHUNKS * MIB);
             delete(&mut batch);
             store.commit(batch).expect("commit");
-            store.reclaim().expect("reclaim");
+            (0..2).for_each(|_| store.reclaim(|| false).expect("reclaim"));
             assert!(size() < 3 * MIB, "{} bytes remain", size());
             for queue in [1, 3] {
                 assert!(store.get(&Kind::Chunk.of(queue).and(0)).expect("read").is_some());
@@ -150,10 +179,24 @@ mod tests {
             ("a small amount", 7, 7, 0, false),
             ("busy", 100, 100, 2, false),
         ] {
-            let mut debris =
-                Debris { dead_bytes: dead * MIB, written_since_look: written * MIB, ..Debris::default() };
+            let mut debris = Debris {
+                dead_bytes: dead * MIB,
+                dead_at_look: dead * MIB,
+                written_since_look: written * MIB,
+                ..Debris::default()
+            };
             assert_eq!(debris.take_if_due(files * MIB).is_some(), is_due, "{case}");
             assert_eq!(debris.take_if_due(files * MIB).is_some(), case == "busy", "{case}, a look later");
         }
+    }
+
+    #[test]
+    fn a_long_drain_has_its_space_back_now_and_then() {
+        let mut debris = Debris::default();
+        let due = (1..100).find(|_| {
+            debris.dead_bytes += 10 * MIB;
+            debris.take_if_due(40 * MIB).is_some()
+        });
+        assert_eq!(due, Some(PATIENCE + 1));
     }
 }
