@@ -28,8 +28,9 @@ pub use check::{CheckProgress, CheckReport, Damage, check_directory};
 pub use error::{Refusal, StoreError};
 pub use filter::{Action, ActionSpec, Correlation, Filter, FilterError, FilterSpec, Literal};
 pub use host::{
-    Attachment, BodyReader, Claim, Consumer, Destination, EntityInfo, Found, Host, Peek, Piece, Pressure,
-    Reading, Receipt, Retired, RuleInfo, Selection, Start, Swept, Ticket, Transaction,
+    Attachment, BodyReader, Claim, Consumer, Destination, EntityInfo, Found, Host, MOST_UNCONFIRMED, Mark,
+    Origin, Peek, Piece, Pressure, Reading, Receipt, Reception, Retired, RuleInfo, Selection, Start, Swept,
+    Ticket, Transaction,
 };
 pub use message::{
     Assembled, Assembly, Delay, Delivery, Edited, Edits, Envelope, Publication, Stamp, Standing, dead_letter,

@@ -80,6 +80,7 @@ pub(crate) struct Services {
     pub(crate) store: Weak<Store>,
     /// How many times the store has been opened.
     pub(crate) boot: u64,
+    pub(crate) tag: u64,
     next_id: AtomicU64,
     failure: OnceLock<StoreError>,
     failed: Beacon,
@@ -149,6 +150,7 @@ impl Router {
             forwards,
             store: Arc::downgrade(&store),
             boot,
+            tag: uuid::Uuid::new_v4().as_u64_pair().1,
             next_id: AtomicU64::new(boot << ID_BITS),
             failure: OnceLock::new(),
             failed: Beacon::default(),
@@ -236,6 +238,11 @@ impl Router {
     /// All such hosts, by name.
     pub fn hosts(&self) -> Vec<(String, Host)> {
         self.hosts.read().iter().map(|(name, host)| (name.clone(), host.clone())).collect()
+    }
+
+    /// A random number, new with each opening. It is in the names of the router's temporary entities.
+    pub fn tag(&self) -> u64 {
+        self.services.tag
     }
 
     /// What it was opened with.

@@ -188,7 +188,11 @@ impl Host {
     /// It cannot be guessed.
     pub(super) fn temporary_name(&self) -> String {
         let unique = self.services().new_id();
-        format!("{TEMPORARY_PREFIX}{unique:x}-{:016x}", RandomState::new().hash_one(unique))
+        format!(
+            "{TEMPORARY_PREFIX}{:016x}-{unique:x}-{:016x}",
+            self.services().tag,
+            RandomState::new().hash_one(unique)
+        )
     }
 
     pub(super) fn link_as_creator(

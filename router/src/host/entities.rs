@@ -35,6 +35,8 @@ pub(super) struct Entity {
     pub(super) bindings: BTreeMap<BindingId, Arc<Binding>>,
     /// Its attachments, to be woken if it is deleted.
     pub(super) links: FxHashMap<u64, Waker>,
+    /// For each origin that has sent to it in this run, the reception that may go on.
+    pub(super) receptions: BTreeMap<String, u64>,
     /// The attachment that created it, if it is temporary.
     pub(super) creator: Option<u64>,
     /// Its share of the host's usage.
@@ -315,6 +317,7 @@ impl State {
             subscriptions: Names::default(),
             bindings: BTreeMap::new(),
             links: FxHashMap::default(),
+            receptions: BTreeMap::new(),
             creator: None,
             counted_bytes: 0,
             is_in_batch: false,
@@ -367,6 +370,7 @@ impl State {
         entity.identity.is_deleted.store(true, Ordering::Release);
         self.effects.wakers.extend(entity.links.into_values());
         self.open.batch.delete(Kind::Entity.of(id));
+        self.remove_documents(&super::reception::documents_of(id));
         if entity.definition.id_generations[0].0 > 0 {
             self.open.batch.delete_range(Kind::Seen.of(id)..Kind::Seen.of(id + 1));
         }

@@ -43,16 +43,7 @@ impl Host {
     /// Stores the messages, with one hold of the host's lock.
     pub fn publish(&self, publication: Publication) -> Receipt {
         let (mut sealed, _uploads) = publication.seal();
-        self.operate(|state| {
-            let screening = state.screen(&mut sealed, state.disk_refusal());
-            let must_wait =
-                sealed.is_durable && sealed.targets.iter().any(|(target, _)| state.is_durable(target.id));
-            state.store(&sealed, &screening, false);
-            Receipt {
-                ticket: if must_wait { state.ticket() } else { Ticket::default() },
-                refused: screening.refusals(),
-            }
-        })
+        self.operate(|state| state.publish(&mut sealed))
     }
 
     /// Stores all of the messages or none. Returns the number that each has in the entity that it was sent
@@ -81,6 +72,17 @@ impl Host {
 }
 
 impl State {
+    pub(super) fn publish(&mut self, sealed: &mut Sealed) -> Receipt {
+        let screening = self.screen(sealed, self.disk_refusal());
+        let must_wait =
+            sealed.is_durable && sealed.targets.iter().any(|(target, _)| self.is_durable(target.id));
+        self.store(sealed, &screening, false);
+        Receipt {
+            ticket: if must_wait { self.ticket() } else { Ticket::default() },
+            refused: screening.refusals(),
+        }
+    }
+
     /// Takes duplicates, and messages that there is no room for, out of the publication. It changes nothing else.
     /// With a `veto`, there is room for none.
     pub(super) fn screen(&mut self, sealed: &mut Sealed, veto: Option<Refusal>) -> Screening {

@@ -38,6 +38,11 @@ impl<'a> Assembled<'a> {
     pub fn view(&self) -> &MessageView<'a> {
         &self.view
     }
+
+    /// All of its bytes, unless its body has gone to the disk already.
+    pub fn whole(&self) -> Option<&'a [u8]> {
+        self.upload.is_none().then(|| self.view.as_bytes())
+    }
 }
 
 /// Azure's Python SDK puts delivery annotations last, when it sends a received message again. They are not

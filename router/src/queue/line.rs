@@ -57,7 +57,7 @@ pub enum Locking {
     Leased,
     /// It browses: it sees the waiting messages, and takes and changes nothing.
     None,
-    /// The router's own, for a move that is atomic. They need no record of how far delivery has got.
+    /// For a move that cannot happen twice. They never run out, and need no record of how far delivery has got.
     Moving,
 }
 

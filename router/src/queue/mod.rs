@@ -260,6 +260,11 @@ impl Queue {
         self.ledger.next_sequence()
     }
 
+    /// No message before this number is left.
+    pub(crate) fn floor(&self) -> u64 {
+        self.ledger.live.first().unwrap_or(self.ledger.next_sequence())
+    }
+
     /// Whether a take would get messages now, or start the load that brings them.
     pub(crate) fn can_forward(&self) -> bool {
         self.available() > 0 && self.loads.is_idle() && self.forwarding_pause.is_none()

@@ -107,6 +107,11 @@ impl<'a> Address<'a> {
         self.name.starts_with(TEMPORARY_PREFIX)
     }
 
+    /// For a temporary entity: the [tag](crate::Router::tag) of the router that made it.
+    pub fn home(&self) -> Option<u64> {
+        u64::from_str_radix(self.name.strip_prefix(TEMPORARY_PREFIX)?.split_once('-')?.0, 16).ok()
+    }
+
     /// Whether a user may give an entity this name.
     pub fn check_name(name: &str) -> Result<(), Refusal> {
         let why = if name.is_empty() {
