@@ -12,6 +12,7 @@ mod json;
 mod limits;
 mod links;
 mod pcre;
+mod peer;
 mod protocol;
 mod server;
 mod shared;

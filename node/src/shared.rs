@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use crate::auth::Access;
 use crate::limits::Limits;
 use crate::links::{Census, Registry};
+use crate::peer::{Mesh, Peers};
 use crate::traces::Traces;
 use crate::{auth, dialect, protocol};
 use parking_lot::RwLock;
@@ -54,6 +55,7 @@ pub(crate) struct Shared {
     /// Bytes that wait for a socket to take them.
     pub(crate) output: Arc<Budget>,
     pub(crate) throttle: auth::Throttle,
+    pub(crate) peers: Peers,
     pub(crate) started: Instant,
     pub(crate) traces: Option<Traces>,
     access: RwLock<Arc<Access>>,
@@ -66,11 +68,13 @@ impl Shared {
         policy: Policy,
         access: Access,
         limits: Limits,
+        mesh: &Mesh,
         traces: Option<Traces>,
     ) -> Arc<Self> {
         let protocol =
             protocol::Settings { sasl_optional: true, steals: dialect::may_steal, ..limits.protocol() };
         Arc::new(Self {
+            peers: Peers::new(mesh, router.tag(), router.options().memory_limit / 32),
             output: Budget::new(router.options().memory_limit / 16),
             router,
             policy,
@@ -110,6 +114,10 @@ impl Shared {
         self.is_closing.send_replace(true);
         self.registry.close_all(error);
         let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.registry.emptied()).await;
+    }
+
+    pub(crate) fn is_closing(&self) -> bool {
+        *self.is_closing.borrow()
     }
 
     pub(crate) async fn closing(&self) {

@@ -238,9 +238,14 @@ impl Guard {
         )
     }
 
+    /// Whether its messages may carry any `user-id`.
+    pub(crate) fn may_impersonate(&self) -> bool {
+        self.is_open() || self.user().is_some_and(|user| user.may_impersonate)
+    }
+
     /// Refuses a message that claims to be from another user.
     pub(crate) fn check_sender(&self, message: &MessageView<'_>) -> Result<(), Refusal> {
-        if self.is_open() || self.user().is_some_and(|user| user.may_impersonate) {
+        if self.may_impersonate() {
             return Ok(());
         }
         match message.properties().user_id.filter(|claimed| !claimed.is_empty()) {

@@ -7,7 +7,7 @@ mod keys;
 pub(crate) mod login;
 mod password;
 mod rights;
-mod sas;
+pub(crate) mod sas;
 mod scram;
 mod throttle;
 pub(crate) mod tokens;

@@ -3,13 +3,14 @@
 use amqp10_router::Timestamp;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use ring::hmac;
 
 use super::tokens::{Token, check_expiry};
 use super::{Access, Secret};
 
 pub(super) const PREFIX: &str = "SharedAccessSignature ";
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const MANAGEMENT: &str = "$management";
 
 /// `fields` is what follows the prefix in `text`.
@@ -36,6 +37,15 @@ pub(super) fn verify(access: &Access, text: &str, fields: &str, now: Timestamp) 
         expires,
         text: Secret(text.to_owned()),
     })
+}
+
+/// A token for a resource, as Azure's SDKs make it.
+pub(crate) fn sign(uri: &str, key_name: &str, key: &Secret, expires: Timestamp) -> String {
+    let escape = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
+    let (resource, expiry) = (escape(uri), expires.0 / 1000);
+    let signer = hmac::Key::new(hmac::HMAC_SHA256, key.expose().as_bytes());
+    let signature = STANDARD.encode(hmac::sign(&signer, format!("{resource}\n{expiry}").as_bytes()));
+    format!("{PREFIX}sr={resource}&sig={}&se={expiry}&skn={}", escape(&signature), escape(key_name))
 }
 
 /// The value of `name`, still encoded.

@@ -4,7 +4,8 @@ use std::env::{self, VarError};
 use std::error::Error;
 use std::path::PathBuf;
 
-use crate::client::{Remote, Url};
+use crate::client::Remote;
+use crate::transport::Url;
 
 /// It has no flag, since other users of the machine can read a command line.
 pub(super) const PASSWORD_VARIABLE: &str = "AMQP10_PASSWORD";

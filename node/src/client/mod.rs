@@ -7,7 +7,6 @@ mod remote;
 mod sender;
 mod socket;
 mod start;
-mod url;
 
 use std::io;
 
@@ -18,7 +17,6 @@ pub(crate) use remote::Remote;
 pub(crate) use sender::Sender;
 pub(crate) use socket::wait_until;
 pub(crate) use start::Start;
-pub(crate) use url::Url;
 
 use crate::protocol::Ending;
 

@@ -5,15 +5,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::time::{Duration, Instant};
 
-use amqp10_codec::{Attach, Open, Role};
-use sasl::client::Mechanism;
-use sasl::client::mechanisms::{Anonymous, Plain};
+use amqp10_codec::{Attach, Open};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::{sleep_until, timeout};
 
-use super::remote::Stream;
 use super::{ClientError, Remote};
-use crate::protocol::{Connection, Credential, EMPTY_FRAME, Ending, Event, LinkId, Login, Settings};
+use crate::protocol::{Connection, EMPTY_FRAME, Ending, Event, LinkId, Login, Settings, is_refusal};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const FAREWELL_TIMEOUT: Duration = Duration::from_millis(250);
@@ -21,8 +18,8 @@ const READ_SIZE: usize = 64 * 1024;
 
 pub(super) struct Socket {
     pub(super) connection: Connection,
-    reader: ReadHalf<Box<dyn Stream>>,
-    writer: WriteHalf<Box<dyn Stream>>,
+    reader: ReadHalf<Box<dyn crate::transport::Socket>>,
+    writer: WriteHalf<Box<dyn crate::transport::Socket>>,
     /// TLS may hold back what it has taken, until it is flushed.
     is_flushed: bool,
     address: String,
@@ -57,7 +54,7 @@ impl Socket {
                 .exchange(|_, event| {
                     // An answer without its terminus is a refusal, and the `detach` with the reason follows.
                     if let Event::Attached { attach, .. } = event
-                        && is_acceptance(&attach)
+                        && !is_refusal(&attach)
                     {
                         answer = Some(*attach);
                     }
@@ -73,16 +70,13 @@ impl Socket {
     async fn connect(remote: &Remote, settings: Settings, container_id: &str) -> Result<Self, ClientError> {
         let url = &remote.url;
         let address = url.to_string();
-        let stream = timeout(CONNECT_TIMEOUT, remote.connect())
+        let (stream, _) = timeout(CONNECT_TIMEOUT, remote.dialler.dial(url))
             .await
             .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
             .map_err(|cause| ClientError::Connect { address: address.clone(), cause })?;
         let (reader, writer) = tokio::io::split(stream);
-        let credential = match &url.login {
-            Some((user, password)) => credential(Plain::new(user, password)),
-            None => credential(Anonymous::new()),
-        };
-        let mut open = Open { hostname: Some(url.host.clone()), ..Open::new(container_id) };
+        let credential = remote.dialler.credential(url);
+        let mut open = Open { hostname: Some(url.hostname().to_owned()), ..Open::new(container_id) };
         open.properties.insert("product", "amqp10");
         open.properties.insert("version", env!("CARGO_PKG_VERSION"));
         let now = Instant::now();
@@ -188,19 +182,11 @@ impl Socket {
     }
 }
 
-async fn write_or_flush(writer: &mut WriteHalf<Box<dyn Stream>>, output: &[u8]) -> io::Result<usize> {
+async fn write_or_flush(
+    writer: &mut WriteHalf<Box<dyn crate::transport::Socket>>,
+    output: &[u8],
+) -> io::Result<usize> {
     if output.is_empty() { writer.flush().await.map(|()| 0) } else { writer.write(output).await }
-}
-
-fn credential(mut mechanism: impl Mechanism) -> Credential {
-    Credential { mechanism: mechanism.name().to_owned(), initial_response: mechanism.initial() }
-}
-
-fn is_acceptance(answer: &Attach) -> bool {
-    match answer.role {
-        Role::Sender => answer.source.is_some(),
-        Role::Receiver => answer.target.is_some(),
-    }
 }
 
 /// For ever, if there is no such moment.

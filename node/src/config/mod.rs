@@ -10,6 +10,7 @@ mod json;
 mod limits;
 mod listener;
 mod oauth;
+mod peer;
 mod queue;
 mod rabbitmq;
 mod secret;
@@ -40,6 +41,7 @@ use self::table::Table;
 pub(crate) use self::tls::TlsFiles;
 use crate::auth::Access;
 use crate::limits::Limits;
+use crate::peer::Mesh;
 use crate::shared::Policy;
 use crate::traces::Endpoint;
 
@@ -58,6 +60,7 @@ pub(crate) struct Config {
     /// Each topic comes before its subscriptions.
     pub(crate) entities: Vec<Entity>,
     pub(crate) rabbitmq: Definitions,
+    pub(crate) mesh: Mesh,
 }
 
 /// The files that configure a node.
@@ -109,14 +112,16 @@ impl Config {
         table.set("max_message_size", &mut policy.max_message_size, |it| value::size(it, 1))?;
         table.set("memory_limit", &mut router.memory_limit, |it| value::size(it, MIN_MEMORY_LIMIT))?;
         table.set("min_free_disk", &mut router.min_free_disk, |it| value::size(it, 0))?;
+        let name = table.get("name", |it| user::name(value::string(it)?))?;
         let limits = limits::read(table.table("limits")?, &mut router)?;
         let (listeners, queues) = (table.tables("listener")?, table.tables("queue")?);
         let (topics, streams) = (table.tables("topic")?, table.tables("stream")?);
         let (users, oauth) = (table.tables("user")?, table.table("oauth")?);
         let (http, traces) = (table.table("http")?, table.table("traces")?);
+        let peers = [table.tables("peer")?, table.tables("direct")?];
         table.refuse_other_keys()?;
         let oauth = oauth.map(|table| oauth::read(table, folder)).transpose()?;
-        let config = Self {
+        let mut config = Self {
             policy,
             access: Access { oauth, ..Access::default() },
             router,
@@ -132,7 +137,9 @@ impl Config {
                 .flatten()
                 .collect(),
             rabbitmq: Definitions::default(),
+            mesh: Mesh::default(),
         };
+        config.mesh = peer::read(name, peers, &config.entities, folder)?;
         Ok((config, user::read_all(users, folder)?))
     }
 }

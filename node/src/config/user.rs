@@ -78,7 +78,7 @@ pub(super) fn name(text: &str) -> Result<String, String> {
     Ok(text.to_owned())
 }
 
-fn patterns(list: &DeValue<'_>) -> Result<Vec<Pattern>, String> {
+pub(super) fn patterns(list: &DeValue<'_>) -> Result<Vec<Pattern>, String> {
     let list = list.as_array().ok_or(r#"expected a list of patterns, such as ["orders", "events.*"]"#)?;
     let patterns = list.iter().map(|item| match value::string(item.get_ref())? {
         "" => Err(r#"a pattern is empty; "*" allows every name, and [] none"#.to_owned()),

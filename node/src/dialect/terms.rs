@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use amqp10_codec::{AmqpError, DeliveryState, Fields, Source, ValueRef};
+use amqp10_codec::{AmqpError, DeliveryState, Fields, Header, Source, ValueRef};
 use amqp10_router::{
     Consumer, Death, DeathReason, Delivery, Departure, Edits, Lock, Stamp, Timestamp, Verb, Verdict,
 };
@@ -15,6 +15,8 @@ use crate::protocol::Ending;
 pub(crate) struct Terms {
     pub(crate) dialect: Dialect,
     pub(crate) is_presettled: bool,
+    /// A message that was promised to survive a crash says so in its header, for the next broker to heed.
+    pub(crate) states_durability: bool,
     origin: azure::Origin,
     /// The queue's name, if deliveries have to carry it.
     queue: Option<Arc<str>>,
@@ -43,6 +45,7 @@ impl Client {
         Terms {
             dialect,
             is_presettled,
+            states_durability: false,
             origin: azure::Origin::of(consumer.source()),
             queue: (dialect == Dialect::RabbitMq).then(|| consumer.source().name().into()),
             default_fails,
@@ -61,6 +64,11 @@ impl Terms {
     /// time, it gives the same bytes.
     pub(crate) fn encode<'a>(&self, delivery: &'a Delivery, now: Timestamp, head: &mut Vec<u8>) -> &'a [u8] {
         match self.dialect {
+            Dialect::Standard if self.states_durability => {
+                let message = delivery.message();
+                let header = Header { durable: delivery.is_durable(), ..delivery.header(&message, now) };
+                message.encode(&header, &Stamp::default(), head)
+            }
             Dialect::Standard => {
                 let Some(offset) = stream_offset(delivery) else { return delivery.encode(now, head) };
                 let message = delivery.message();

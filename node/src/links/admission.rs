@@ -171,13 +171,14 @@ impl Fate {
 impl Links {
     /// Counts the connection as a member once it has logged in. False if it is closed instead.
     pub(super) fn review_admission(&mut self) -> bool {
-        if !matches!(self.admission.standing, Standing::Stranger) {
+        let Some(admission) = self.admission.as_mut().filter(|it| matches!(it.standing, Standing::Stranger))
+        else {
             return true;
-        }
-        let (connection, fate) = (&mut self.wire.connection, Arc::clone(&self.admission.fate));
+        };
+        let (connection, fate) = (&mut self.wire.connection, Arc::clone(&admission.fate));
         if connection.is_past_sasl() && self.guard.is_known() {
             // A refusal waits for the client's `open`: before that there is no way to give the reason.
-            if let Err(why) = self.admission.join(self.guard.name())
+            if let Err(why) = admission.join(self.guard.name())
                 && connection.has_peer_opened()
             {
                 fate.dismissal.get_or_init(|| why);

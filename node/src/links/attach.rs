@@ -1,5 +1,6 @@
 //! Answering a peer's `attach`: the dialect says what is meant, and the router provides it.
 
+use std::mem::replace;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
@@ -7,12 +8,14 @@ use std::time::Instant;
 use amqp10_codec::{
     AmqpError, Attach, AttachTarget, DistributionMode, ReceiverSettleMode, Role, SenderSettleMode,
 };
-use amqp10_router::{Attachment, EntityKind, Lifetime, Locking, Reading, Refusal, Start};
+use amqp10_router::{Attachment, EntityKind, Lifetime, Locking, Publisher, Reading, Refusal, Start};
 use fe2o3_amqp_types::definitions::AmqpError::{NotAllowed, NotImplemented, ResourceLocked};
 
 use super::claiming::Claiming;
 use super::consumer::{Consuming, Tenure};
 use super::mailbox::Doorbell;
+use super::once::{self, Moving};
+use super::passing::Proxied;
 use super::producer::{Producing, Route};
 use super::registry::LinkName;
 use super::relay::{Aim, Relay};
@@ -26,19 +29,41 @@ use crate::protocol::{LinkId, error};
 
 impl Links {
     /// The peer's `attach` is the draft of ours: what the node does not change, it echoes.
-    pub(super) fn handle_attach(&mut self, id: LinkId, mut attach: Attach, now: Instant) {
+    pub(super) fn handle_attach(&mut self, id: LinkId, attach: Attach, now: Instant) {
+        let Some(Proxied { client, dialect, link_name }) = self.proxied(&attach) else {
+            return self.attach_link(id, attach, now);
+        };
+        let publisher = Publisher { connection: self.id, container: Arc::clone(&client.container) };
+        let own = (
+            replace(&mut self.client, client),
+            replace(&mut self.dialect, dialect),
+            replace(&mut self.publisher, publisher),
+        );
+        self.attach_link(id, Attach { name: link_name, ..attach }, now);
+        (self.client, self.dialect, self.publisher) = own;
+    }
+
+    fn attach_link(&mut self, id: LinkId, mut attach: Attach, now: Instant) {
         let doorbell = Doorbell::new(&self.mailbox, id);
         let waker = Waker::from(Arc::clone(&doorbell));
         let service = Service::of(&attach);
-        if service == Some(Service::Tokens) {
+        if service == Some(Service::Tokens) && self.neighbour().is_none() {
             self.dialect = Dialect::Azure;
         }
         let may_steal = dialect::may_steal(&attach);
         let dialect = self.dialect_of(&attach);
-        let job = match (service, attach.role) {
-            (Some(service), _) => self.attach_service(service, &attach),
-            (None, Role::Sender) => self.attach_producer(&mut attach, dialect, &waker).map(Job::Producing),
-            (None, Role::Receiver) => self.attach_consumer(&mut attach, dialect, &waker),
+        let job = match (self.attach_passing(&mut attach, dialect, &waker), service, attach.role) {
+            (Ok(Some((job, true))), ..) => {
+                self.table.insert(Link { id, doorbell, name: None, job, timer: None });
+                return self.watch(id, now);
+            }
+            (Ok(Some((job, false))), ..) => Ok(job),
+            (Err(error), ..) => Err(error),
+            (Ok(None), Some(service), _) => self.attach_service(service, &attach),
+            (Ok(None), None, Role::Sender) => {
+                self.attach_producer(&mut attach, dialect, &waker).map(Job::Producing)
+            }
+            (Ok(None), None, Role::Receiver) => self.attach_consumer(&mut attach, dialect, &waker),
         };
         let mut job = match job {
             Ok(job) => job,
@@ -57,6 +82,15 @@ impl Links {
         if matches!(&job, Job::Consuming(_)) && dialect == Dialect::RabbitMq {
             answer.offered_capabilities.extend(rabbitmq::STREAM_CAPABILITIES.map(str::to_owned));
         }
+        match &job {
+            Job::Producing(Producing { once: Some(_), .. }) => {
+                answer.offered_capabilities.push(once::CAPABILITY.to_owned())
+            }
+            Job::Consuming(Consuming { moving: Some(_), consumer, .. }) => {
+                self.offer_once(&mut answer, consumer.source())
+            }
+            _ => {}
+        }
         let mut patience = None;
         match &mut job {
             Job::Claiming(claiming) => {
@@ -70,6 +104,7 @@ impl Links {
                 consuming.awaits_predecessor = has_stolen;
                 self.turns.call(id, consuming);
             }
+            Job::Entering(_) | Job::Leaving(_) => self.passing.call(id),
             Job::Claiming(_) | Job::Answering(_) => {}
         }
         self.table.insert(Link { id, doorbell, name, job, timer: None });
@@ -164,7 +199,14 @@ impl Links {
         if target.dynamic {
             target.address = Some(dialect.dynamic_address(attachment.destination()));
         }
-        Ok(Producing::new(Route::Fixed(Aim::new(attachment.destination().clone(), key), attachment), dialect))
+        let mut producing = Producing::new(
+            Route::Fixed(Aim::new(attachment.destination().clone(), key), attachment),
+            dialect,
+        );
+        if self.neighbour().is_some() {
+            producing.receive_once(attach, self.guard.name()).map_err(self.refusal())?;
+        }
+        Ok(producing)
     }
 
     fn attach_consumer(
@@ -192,6 +234,14 @@ impl Links {
                 format!("'{}' is exclusive to another connection", attachment.destination().name()),
             ));
         }
+        let is_moving = self.neighbour().is_some()
+            && attach.desired_capabilities.iter().any(|it| it == once::CAPABILITY)
+            && attach.snd_settle_mode == SenderSettleMode::Unsettled
+            && attachment.destination().kind() != Some(EntityKind::Stream)
+            && reading.locking == Locking::Linked;
+        if is_moving {
+            reading.locking = Locking::Moving;
+        }
         let consumer = attachment.consume(reading, waker.clone()).map_err(self.refusal())?;
         if dialect == Dialect::Azure && session.is_none() && consumer.source().settings().requires_group {
             return Err(error(
@@ -204,7 +254,8 @@ impl Links {
             self.client.agree_terms(dialect, attach.source.get_or_insert_default(), &consumer, is_presettled);
         // Python states 1 MiB, whatever it can take.
         let max_message_size = attach.max_message_size.filter(|_| dialect != Dialect::Azure);
-        let consuming = Consuming::new(consumer, terms, tenure, max_message_size);
+        let mut consuming = Consuming::new(consumer, terms, tenure, max_message_size);
+        consuming.moving = is_moving.then(|| Box::new(Moving::new(None, waker.clone())));
         Ok(match session {
             Some(request) => {
                 Job::Claiming(Box::new(Claiming { consuming, request, answer: Attach::default() }))

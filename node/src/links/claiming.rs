@@ -58,7 +58,10 @@ impl Links {
         let error = match self.table.get(id).map(|link| &link.job) {
             Some(Job::Claiming(_)) => SessionRequest::timed_out(),
             Some(Job::Consuming(consuming)) => consuming.terms.dialect.refusal(Refusal::GroupLost),
-            Some(Job::Producing(_) | Job::Answering(_)) | None => return,
+            Some(Job::Producing(_) | Job::Entering(_) | Job::Leaving(_)) => {
+                return self.handle_passing_timer(id);
+            }
+            Some(Job::Answering(_)) | None => return,
         };
         self.end_link(id, error);
     }

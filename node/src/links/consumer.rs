@@ -4,9 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 
-use amqp10_router::{Attachment, Consumer, Delivery, Lock, Supply, Timestamp, Verb, Want};
+use amqp10_router::{
+    Attachment, Consumer, Death, DeathReason, Delivery, Departure, Lock, Supply, Timestamp, Verb, Want,
+};
 
 use super::Links;
+use super::once::Moving;
 use super::outgoing::{Progress, Sending, Start, Unfinished};
 use super::table::Job;
 use super::wire::Wire;
@@ -26,6 +29,8 @@ const MOST_UNFINISHED: usize = 16;
 pub(super) struct Consuming {
     pub(super) consumer: Consumer,
     pub(super) terms: Terms,
+    /// It is the sending end of a push or pull.
+    pub(super) moving: Option<Box<Moving>>,
     tenure: Tenure,
     max_message_size: u64,
     unfinished: Option<Box<Unfinished>>,
@@ -183,6 +188,7 @@ impl Consuming {
         Self {
             consumer,
             terms,
+            moving: None,
             tenure,
             max_message_size: max_size.filter(|size| *size > 0).unwrap_or(u64::MAX),
             unfinished: None,
@@ -194,6 +200,11 @@ impl Consuming {
             awaits_room: false,
             awaits_window: false,
         }
+    }
+
+    /// For a link whose far end gives its max-message-size only in its answer.
+    pub(super) fn limit_size(&mut self, max_size: Option<u64>) {
+        self.max_message_size = max_size.filter(|size| *size > 0).unwrap_or(u64::MAX);
     }
 
     /// Closing the link of a durable subscription ends that (§2.6.6). Returns whether the link may have
@@ -212,7 +223,12 @@ impl Consuming {
             }
         }
         wire.spans.iter_mut().for_each(|spans| spans.end_link(link, how));
-        let departure = self.terms.departure(how, &self.consumer);
+        // A line that goes down is no message's fault.
+        let departure = if self.moving.is_some() {
+            Departure::Release
+        } else {
+            self.terms.departure(how, &self.consumer)
+        };
         self.consumer.leave(departure);
         self.has_delivered
     }
@@ -238,6 +254,7 @@ impl Consuming {
                     wire.spans
                         .iter_mut()
                         .for_each(|spans| spans.end_deliveries(link, locks, Outcome::ABORTED));
+                    self.moving.iter_mut().for_each(|moving| moving.note_decided(&locks));
                     self.consumer.restore(&locks);
                 }
                 Progress::Blocked => self.unfinished = Some(unfinished),
@@ -246,7 +263,8 @@ impl Consuming {
         }
 
         let connection = &wire.connection;
-        let (credit, window) = (connection.credit(link), connection.window(link));
+        let allowance = self.moving.as_mut().map_or(u32::MAX, |moving| moving.allowance(&wire.host));
+        let (credit, window) = (connection.credit(link).min(allowance), connection.window(link));
         let bytes = wire.room().min((window as usize).saturating_mul(connection.max_payload_per_frame()));
         let can_start = self.unfinished.is_none() && bytes > 0;
         let messages = if can_start { credit.min(window).min(MOST_PER_TAKE) } else { 0 };
@@ -265,7 +283,9 @@ impl Consuming {
             }
             Supply::Loading if is_all_sent => Wait::Call,
             _ if wire.connection.window(link) == 0 => Wait::Window,
-            _ if wire.connection.credit(link) == 0 && self.unfinished.is_none() => Wait::Call,
+            _ if (wire.connection.credit(link) == 0 || allowance == 0) && self.unfinished.is_none() => {
+                Wait::Call
+            }
             _ => Wait::Room,
         }
     }
@@ -276,6 +296,12 @@ impl Consuming {
             return true;
         }
         self.has_delivered = !self.consumer.is_browsing();
+        // Until it is on disk, a crash could give its number to another message.
+        if self.moving.as_ref().is_some_and(|moving| moving.is_marking)
+            && !taken.iter().all(Delivery::is_durable)
+        {
+            wire.fence(wire.host.flush());
+        }
         wire.reserve();
         if self.consumer.is_browsing() && !self.terms.is_presettled {
             sending.forgets = self.unsettled_looks >= MOST_UNSETTLED_LOOKS;
@@ -283,7 +309,14 @@ impl Consuming {
         }
         let (mut done, mut too_large) = (0, Vec::new());
         while let Some(delivery) = taken.get(done).filter(|_| self.unfinished.is_none()) {
-            match sending.start(delivery, wire) {
+            let mark = self.moving.as_ref().and_then(|moving| moving.tag(delivery));
+            let start = sending.start(delivery, mark.as_ref().map(|mark| &mark[..]), wire);
+            if let Some(moving) =
+                self.moving.as_mut().filter(|_| matches!(start, Start::Done | Start::Begun(_)))
+            {
+                moving.note_sent(delivery.lock());
+            }
+            match start {
                 Start::Done => done += 1,
                 Start::TooLarge => {
                     too_large.push(delivery.lock());
@@ -335,6 +368,11 @@ impl Consuming {
     fn pass_over(&mut self, locks: &[Lock]) {
         if locks.is_empty() {
             return;
+        }
+        if let Some(moving) = &self.moving {
+            let why = format!("the peer takes messages of up to {} bytes", self.max_message_size);
+            let death = Verb::DeadLetter(Death::new(DeathReason::Undeliverable, &why));
+            return drop(self.consumer.settle(locks, &moving.judge(death.into(), locks.len())));
         }
         self.consumer.settle(locks, &Verb::Skip { failed: false }.into());
         if !std::mem::replace(&mut self.has_passed_over, true) {

@@ -1,7 +1,7 @@
 //! The messages of one read, gathered into one publication.
 
 use amqp10_codec::{DeliveryState, Role};
-use amqp10_router::{Assembled, Destination, Envelope, Host, Publication, Refusal};
+use amqp10_router::{Assembled, Destination, Envelope, Host, Mark, Publication, Refusal};
 
 use super::Links;
 use super::transactions::TransactionId;
@@ -39,9 +39,16 @@ pub(super) struct Intake {
     publication: Option<Box<Publication>>,
     /// One for each position in the publication, with whether any queue wants it.
     arrivals: Vec<(Arrival, bool)>,
+    /// Likewise, if they have marks. They are then all of one link.
+    marks: Vec<Mark>,
 }
 
 impl Intake {
+    /// Whether a message of that link, with a mark or without, can join it.
+    pub(super) fn takes(&self, link: LinkId, has_mark: bool) -> bool {
+        self.arrivals.last().is_none_or(|(last, _)| last.link == link || !has_mark && self.marks.is_empty())
+    }
+
     pub(super) fn is_full(&self) -> bool {
         self.publication.as_ref().is_some_and(|publication| publication.size() >= MOST_BYTES)
     }
@@ -52,13 +59,14 @@ impl Intake {
         to: &Destination,
         message: Assembled<'_>,
         envelope: &Envelope<'_>,
-        arrival: Arrival,
+        (arrival, mark): (Arrival, Option<Mark>),
     ) -> Result<(), Refusal> {
         let is_wanted = self
             .publication
             .get_or_insert_with(|| Box::new(Publication::new(host)))
             .push(to, message, envelope)?;
         self.arrivals.push((arrival, is_wanted));
+        self.marks.extend(mark);
         Ok(())
     }
 }
@@ -66,7 +74,28 @@ impl Intake {
 impl Links {
     pub(super) fn flush_intake(&mut self) -> bool {
         let Some(publication) = self.intake.publication.take() else { return false };
-        let receipt = self.wire.host.publish(*publication);
+        let marks = std::mem::take(&mut self.intake.marks);
+        let receipt = match self.intake.arrivals.first().filter(|_| !marks.is_empty()) {
+            None => Some(self.wire.host.publish(*publication)),
+            Some(&(Arrival { link, .. }, _)) => self.publish_once(link, *publication, &marks),
+        };
+        let Some(receipt) = receipt else {
+            self.intake.arrivals.clear();
+            return true;
+        };
+        if self.trunk.is_some() {
+            let links: Vec<_> = self
+                .intake
+                .arrivals
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| receipt.refused.binary_search_by_key(index, |(at, _)| *at).is_err())
+                .map(|(_, (arrival, _))| arrival.link)
+                .collect();
+            links
+                .chunk_by(PartialEq::eq)
+                .for_each(|run| self.count_pulled(run[0], |shuttle| (&shuttle.moved, run.len())));
+        }
         if let Some(spans) = &mut self.wire.spans {
             for (index, (arrival, is_wanted)) in self.intake.arrivals.iter().enumerate() {
                 if receipt.refused.binary_search_by_key(&index, |(at, _)| *at).is_err() {

@@ -12,7 +12,9 @@ mod coordinator;
 mod intake;
 mod login;
 mod mailbox;
+mod once;
 mod outgoing;
+mod passing;
 mod permissions;
 mod producer;
 mod registry;
@@ -22,6 +24,7 @@ mod settlements;
 mod status;
 mod table;
 mod transactions;
+mod trunk;
 mod wire;
 
 use std::sync::Arc;
@@ -39,6 +42,7 @@ use self::answers::Answers;
 use self::consumer::Turns;
 use self::intake::Intake;
 use self::mailbox::{Letter, Mailbox};
+use self::passing::Passing;
 use self::registry::ConnectionId;
 pub(crate) use self::registry::Registry;
 use self::requests::Requests;
@@ -46,11 +50,15 @@ use self::settlements::Settlements;
 pub(crate) use self::status::{Detail, LinkStatus, Purpose, Status};
 use self::table::{Job, Table};
 use self::transactions::{TransactionId, Transactions};
+use self::trunk::Trunk;
+pub(crate) use self::trunk::dial;
 use self::wire::Wire;
 use crate::auth::{self, Guard, Identity};
 use crate::dialect::{self, Client, Dialect, jms};
+use crate::peer::Farewell;
 use crate::protocol::{Connection, Ending, Event, LinkId, error};
 use crate::shared::{DEFAULT_HOST, Shared};
+use crate::traces::Spans;
 use crate::transport::Peer;
 
 /// A peer that leaves this much of our output unread is not read either.
@@ -61,7 +69,10 @@ pub(crate) struct Links {
     shared: Arc<Shared>,
     id: ConnectionId,
     since: Timestamp,
-    admission: Admission,
+    /// A connection that this node dialled is not counted.
+    admission: Option<Admission>,
+    trunk: Option<Box<Trunk>>,
+    passing: Passing,
     client: Client,
     peer: Peer,
     login: Option<Box<login::Login>>,
@@ -101,15 +112,17 @@ impl Links {
         shared: Arc<Shared>,
         mut connection: Connection,
         peer: Peer,
-        admission: Admission,
+        admission: Option<Admission>,
         waker: Waker,
     ) -> Self {
         connection.offer(auth::login::mechanisms(&shared.access(), &peer.certificate_names));
         let mailbox = Mailbox::new(waker.clone());
         let id = shared.registry.enter(&mailbox);
         tracing::Span::current().record("id", id);
+        let mut wire = Wire::new(connection, &shared, waker);
+        wire.spans = shared.traces.as_ref().map(|traces| Box::new(Spans::new(traces, peer.address)));
         Self {
-            wire: Wire::new(connection, &shared, waker),
+            wire,
             id,
             since: Timestamp::now(),
             // After it has entered the registry, so that no reload is missed.
@@ -119,6 +132,8 @@ impl Links {
             container: Arc::default(),
             peer,
             admission,
+            trunk: None,
+            passing: Passing::default(),
             shared,
             client: Client::default(),
             publisher: Publisher::default(),
@@ -144,10 +159,11 @@ impl Links {
     /// Whether the socket should be read. If not, the task is woken when that may have changed.
     pub(crate) fn wants_input(&mut self, now: Instant) -> bool {
         self.is_producing = self.is_producing && self.poll_pressure() == Pressure::Severe;
-        if self.is_producing {
+        let is_held_back = self.is_producing || self.is_choked();
+        if is_held_back {
             self.wire.connection.excuse_silence(now);
         }
-        self.wire.backlog() < MOST_UNREAD && !self.is_producing
+        self.wire.backlog() < MOST_UNREAD && !is_held_back
     }
 
     /// Handles every whole frame at the front of `input`, and the events that our own commands caused.
@@ -178,15 +194,23 @@ impl Links {
         if self.guard.take_change() {
             self.review_rights(now);
         }
+        if self.trunk.is_some() {
+            self.serve_trunk(now);
+        }
         self.answers.send_due(&mut self.wire);
         self.grant_credit();
         self.serve_replies();
+        self.serve_passing(now);
         self.serve_consumers();
     }
 
     /// When [`handle_deadline`](Self::handle_deadline) is next due.
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.table.deadline().into_iter().chain(self.wire.connection.deadline()).chain(self.next_review).min()
+        let trunk = self.trunk.as_ref().and_then(|trunk| trunk.deadline());
+        [self.table.deadline(), self.wire.connection.deadline(), self.next_review, trunk]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub(crate) fn handle_deadline(&mut self, now: Instant) {
@@ -201,7 +225,7 @@ impl Links {
 
     /// Whether [`work`](Self::work) has more to do at once.
     pub(crate) fn has_work(&self) -> bool {
-        self.turns.has_work(&self.wire) || self.requests.has_work(&self.wire)
+        self.turns.has_work(&self.wire) || self.requests.has_work(&self.wire) || self.has_passing_work()
     }
 
     /// Whether nothing is left but to send the output.
@@ -220,7 +244,14 @@ impl Links {
 
     fn handle_event(&mut self, event: Event<'_>, now: Instant) {
         match event {
-            Event::Transfer(transfer) => self.handle_transfer(transfer),
+            Event::Transfer(transfer) => match self.table.get(transfer.link).map(|link| &link.job) {
+                Some(Job::Producing(_)) => self.handle_transfer(transfer),
+                Some(_) => self.pass_transfer(&transfer),
+                None => self.handle_token_reply(&transfer, now),
+            },
+            Event::Confirmed { session, first, last, state } => {
+                self.handle_confirmed(session, (first, last), state)
+            }
             Event::Disposition { state, settled } => self.handle_disposition(state, settled),
             Event::Discarded { txn_id } => {
                 self.transactions
@@ -230,25 +261,27 @@ impl Links {
             Event::WindowOpened => self.reopen_windows(),
             Event::SaslInit(init) => self.handle_sasl_init(&init, now),
             Event::SaslResponse(response) => self.handle_sasl_response(&response, now),
-            Event::Open(open) => self.handle_open(&open),
+            Event::Open(open) if self.handle_open_answer(&open, now) => {}
+            Event::Open(open) => self.handle_open(&open, now),
             Event::Attach { link, attach } => {
                 self.flush();
                 self.handle_attach(link, *attach, now);
             }
-            Event::LinkEnded { link, how } => self.handle_link_end(link, &how),
+            Event::LinkEnded { link, how } => self.handle_link_end(link, &how, now),
             Event::SessionEnded { how } => log_ending("session", &how),
             Event::Closed { how } => {
                 log_ending("connection", &how);
                 self.login = None;
                 self.release_container();
                 self.owned.clear();
-                self.admission.leave();
+                self.admission.iter_mut().for_each(Admission::leave);
+                self.end_trunk(&how);
             }
-            Event::Attached { .. } => {}
+            Event::Attached { link, attach } => self.handle_attached(link, attach),
         }
     }
 
-    fn handle_open(&mut self, open: &Open) {
+    fn handle_open(&mut self, open: &Open, now: Instant) {
         self.client = Client::from_open(open, &self.shared.policy);
         if let Err(error) = self.enter_host() {
             tracing::info!(cause = ?error.to_string(), "refused a connection");
@@ -262,7 +295,10 @@ impl Links {
         self.publisher = Publisher { connection: self.id, container: Arc::clone(&self.client.container) };
         self.has_container = self.shared.registry.take_container(&self.container, self.client.is_sole);
         if self.has_container {
-            self.wire.connection.open(dialect::our_open(&self.client));
+            let mut ours = dialect::our_open(&self.client);
+            self.greet_node(open, &mut ours);
+            self.wire.connection.open(ours);
+            self.recognise_node(now);
         } else {
             tracing::info!(container = ?self.client.container, "refused a connection: its client id is in use");
             self.wire.connection.close(Some(jms::container_in_use()));
@@ -306,6 +342,7 @@ impl Links {
             // A sender may have given its credit back.
             Some(Job::Producing(producing)) => producing.note_credit(link, &self.wire, &mut self.thirsty),
             Some(Job::Answering(_)) => self.requests.call(link),
+            Some(Job::Entering(_) | Job::Leaving(_)) => self.passing.call(link),
             Some(Job::Claiming(_)) | None => {}
         }
     }
@@ -333,6 +370,8 @@ impl Links {
         let Some(link) = self.table.get(id) else { return };
         link.doorbell.answer();
         let (entity, dialect) = match &mut link.job {
+            Job::Entering(_) | Job::Leaving(_) => return self.passing.call(id),
+            Job::Producing(producing) if producing.detours().is_some() => return self.passing.call(id),
             Job::Producing(producing) => (producing.destination(), producing.dialect),
             Job::Consuming(consuming) => {
                 self.turns.call(id, consuming);
@@ -364,7 +403,12 @@ impl Links {
         }
     }
 
-    fn handle_link_end(&mut self, id: LinkId, how: &Ending) {
+    fn handle_link_end(&mut self, id: LinkId, how: &Ending, now: Instant) {
+        self.leave_link(id, how);
+        self.end_asked(id, how, now);
+    }
+
+    fn leave_link(&mut self, id: LinkId, how: &Ending) {
         self.flush();
         self.answers.send_all(&mut self.wire);
         // When all is ending, what transactions hold goes back ahead of what was only prefetched.
@@ -380,6 +424,19 @@ impl Links {
                 consuming.leave(id, how, &mut self.wire)
             }
             Job::Claiming(_) => false,
+            Job::Entering(mut entering) => {
+                entering.inlet.farewell = Farewell::of(how, self.far_side(id));
+                false
+            }
+            Job::Leaving(leaving) => {
+                leaving.leave(
+                    id,
+                    &self.wire,
+                    Farewell::of(how, self.far_side(id)),
+                    self.was_refused(id, how),
+                );
+                false
+            }
             Job::Answering(answering) => {
                 self.requests.forget(&answering);
                 false

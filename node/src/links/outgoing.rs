@@ -60,7 +60,8 @@ pub(super) struct Sending<'a> {
 }
 
 impl Sending<'_> {
-    pub(super) fn start(&mut self, delivery: &Delivery, wire: &mut Wire) -> Start {
+    /// A `mark` takes the place of the usual tag.
+    pub(super) fn start(&mut self, delivery: &Delivery, mark: Option<&[u8]>, wire: &mut Wire) -> Start {
         self.head.clear();
         let rest = self.terms.encode(delivery, self.now, self.head);
         let (inline, external) = (self.head.len() + rest.len(), delivery.external_size());
@@ -71,8 +72,12 @@ impl Sending<'_> {
         let Lock { sequence, serial } = delivery.lock();
         let tag = self.terms.tag(delivery.lock());
         let token = Token(sequence, serial.into());
-        let new =
-            NewDelivery { tag: &tag, settled: self.terms.is_presettled, token, ..NewDelivery::default() };
+        let new = NewDelivery {
+            tag: mark.unwrap_or(&tag),
+            settled: self.terms.is_presettled,
+            token,
+            ..NewDelivery::default()
+        };
 
         let length = if inline <= SLACK { inline } else { inline.min(wire.room() + SLACK) };
         let parts = window(self.head, rest, 0, length);

@@ -25,7 +25,8 @@ impl Links {
     /// Ends the links that are no longer allowed, or the connection if its login is void.
     pub(super) fn review_rights(&mut self, now: Instant) {
         self.flush();
-        let standing = self.guard.review(self.shared.access(), Timestamp::now());
+        let own = self.trunk.as_ref().and_then(|trunk| trunk.own_access().cloned());
+        let standing = self.guard.review(own.unwrap_or_else(|| self.shared.access()), Timestamp::now());
         self.plan_review(now);
         if let Err(refusal) =
             standing.and_then(|()| if self.has_container { self.guard.check_host() } else { Ok(()) })
@@ -43,12 +44,18 @@ impl Links {
                 Job::Claiming(claiming) => {
                     guard.check_entity(host, Right::Receive, claiming.consuming.consumer.source())
                 }
+                Job::Entering(entering) => entering.pass.check(guard, host, Right::Send),
+                Job::Leaving(leaving) => leaving.pass.check(guard, host, Right::Receive),
                 // Each request is checked.
                 Job::Answering(_) => Ok(()),
             }
         };
-        let denied: Vec<_> =
-            self.table.iter_mut().filter_map(|link| Some((link.id, check(&mut link.job).err()?))).collect();
+        // The config file vouches for the links that this node has asked for.
+        let theirs = self
+            .table
+            .iter_mut()
+            .filter(|link| !self.trunk.as_ref().is_some_and(|it| it.has_asked_for(link.id)));
+        let denied: Vec<_> = theirs.filter_map(|link| Some((link.id, check(&mut link.job).err()?))).collect();
         if !denied.is_empty() {
             self.transactions.doom_all("the connection has lost some of its rights");
         }
@@ -56,5 +63,6 @@ impl Links {
             tracing::info!(cause = ?refusal.to_string(), "ending a link");
             self.end_link(link, self.dialect.refusal(refusal));
         }
+        self.recognise_node(now);
     }
 }

@@ -1,5 +1,7 @@
 //! Links on which the peer sends: their credit, and their transfers on the way to the intake.
 
+use std::sync::Arc;
+
 use amqp10_codec::{AmqpError, DeliveryState, Role};
 use amqp10_router::{
     Assembled, Assembly, Attachment, Destination, Envelope, Host, Pressure, Refusal, Transaction,
@@ -8,12 +10,15 @@ use fe2o3_amqp_types::definitions::AmqpError::NotImplemented;
 
 use super::Links;
 use super::intake::Arrival;
+use super::once::{Receiving, read_mark};
+use super::passing::Detours;
 use super::relay::{Aim, Relay};
 use super::transactions::TransactionId;
 use super::wire::Wire;
 use crate::auth::{Guard, Right};
 use crate::dialect::azure::{BATCH_FORMAT, batch_members};
 use crate::dialect::{Dialect, Service};
+use crate::peer::Shuttle;
 use crate::protocol::{IncomingTransfer, LinkId, error};
 use crate::traces::Outcome;
 
@@ -27,6 +32,10 @@ pub(super) struct Producing {
     is_thirsty: bool,
     /// It has sent something that no disposition will confirm.
     pub(super) has_sent_presettled: bool,
+    /// Its messages come from another node's queue, with marks.
+    pub(super) once: Option<Box<Receiving>>,
+    /// The pull that it serves.
+    pub(super) shuttle: Option<Arc<Shuttle>>,
 }
 
 /// A delivery of which only a part has come.
@@ -47,7 +56,15 @@ pub(super) enum Route {
 
 impl Producing {
     pub(super) fn new(route: Route, dialect: Dialect) -> Self {
-        Self { route, dialect, unfinished: None, is_thirsty: false, has_sent_presettled: false }
+        Self {
+            route,
+            dialect,
+            unfinished: None,
+            is_thirsty: false,
+            has_sent_presettled: false,
+            once: None,
+            shuttle: None,
+        }
     }
 
     pub(super) fn destination(&self) -> Option<&Destination> {
@@ -55,6 +72,14 @@ impl Producing {
             Route::Fixed(_, attachment) => Some(attachment.destination()),
             Route::Relay(_) | Route::Coordinator | Route::Service(_) => None,
         }
+    }
+
+    pub(super) fn detours(&self) -> Option<&Detours> {
+        if let Route::Relay(relay) = &self.route { Some(&relay.detours) } else { None }
+    }
+
+    pub(super) fn detours_mut(&mut self) -> Option<&mut Detours> {
+        if let Route::Relay(relay) = &mut self.route { Some(&mut relay.detours) } else { None }
     }
 
     /// Whether its messages are for the node itself.
@@ -88,6 +113,9 @@ impl Links {
         let Some(producing) = self.table.producing(transfer.link) else { return };
         producing.note_credit(transfer.link, &self.wire, &mut self.thirsty);
         self.is_producing = true;
+        if let Some(once) = producing.once.as_mut().filter(|_| transfer.first) {
+            once.mark = read_mark(transfer.tag);
+        }
         let dialect = producing.dialect;
         let refusal = |refusal| dialect.refusal(refusal);
         let mut earlier = producing.unfinished.take();
@@ -161,8 +189,20 @@ impl Links {
         if format == BATCH_FORMAT {
             self.flush_intake();
         }
-        let Some(producing) = self.table.producing(arrival.link) else { return Ok(()) };
-        let host = &self.wire.host;
+        if self.trunk.is_some() && self.screen_arrival(message.view(), format, arrival)? {
+            return Ok(());
+        }
+        let Some(mut producing) = self.table.producing(arrival.link) else { return Ok(()) };
+        if let Route::Relay(relay) = &producing.route
+            && let Some(to) = relay.unknown_address(message.view())
+        {
+            let is_diverted = self.divert(&message, to, format, arrival)?;
+            let Some(same) = self.table.producing(arrival.link).filter(|_| !is_diverted) else {
+                return Ok(());
+            };
+            producing = same;
+        }
+        let (host, mark) = (&self.wire.host, producing.once.as_ref().and_then(|once| once.mark));
         let aim = match &mut producing.route {
             Route::Fixed(aim, _) => Ok(Some(aim.adjust_to(message.view()))),
             Route::Relay(relay) => relay.aim(
@@ -210,7 +250,7 @@ impl Links {
         if format == 0 && arrival.transaction.is_none() {
             self.guard.check_sender(message.view()).map_err(refusal)?;
             let envelope = dialect.address_envelope(envelope, message.view()).map_err(refusal)?;
-            return self.intake.add(host, destination, message, &envelope, arrival).map_err(refusal);
+            return self.intake.add(host, destination, message, &envelope, (arrival, mark)).map_err(refusal);
         }
 
         // A batch is stored whole or not at all, so it is a transaction if it is not in one.
@@ -254,6 +294,7 @@ impl Links {
         if let Some(spans) = &mut self.wire.spans {
             spans.end_arrival(arrival.transfer(), Outcome::refusal(&error));
         }
+        self.count_pulled(arrival.link, |shuttle| (&shuttle.refused, 1));
         let doomed = arrival.transaction.filter(|id| self.transactions.doom(*id, &error.to_string()));
         if arrival.is_settled {
             tracing::info!(cause = ?error.to_string(), "refused a pre-settled message, and ended its link");

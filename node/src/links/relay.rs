@@ -5,6 +5,7 @@ use amqp10_router::route::{KEY_BYTES, Route};
 use amqp10_router::{Destination, EntityKind, Host, Refusal};
 use fe2o3_amqp_types::definitions::AmqpError::{InvalidField, PreconditionFailed};
 
+use super::passing::Detours;
 use crate::auth::{Guard, Right};
 use crate::dialect::jms::DestinationType;
 use crate::dialect::{Client, Dialect, Named, RoutingKey, rabbitmq};
@@ -42,20 +43,29 @@ impl Aim {
 pub(super) struct Relay {
     is_by_subject: bool,
     last: Option<(String, Option<DestinationType>, Aim)>,
+    pub(super) detours: Detours,
 }
 
 impl Relay {
     pub(super) fn by_to() -> Self {
-        Self { is_by_subject: false, last: None }
+        Self { is_by_subject: false, last: None, detours: Detours::default() }
     }
 
     pub(super) fn by_subject() -> Self {
-        Self { is_by_subject: true, last: None }
+        Self { is_by_subject: true, last: None, detours: Detours::default() }
     }
 
     /// The next message's address is checked afresh.
     pub(super) fn forget(&mut self) {
         self.last = None;
+        self.detours.check_afresh();
+    }
+
+    /// The message's address, unless it is known to be that of an entity here.
+    pub(super) fn unknown_address<'a>(&self, message: &MessageView<'a>) -> Option<&'a str> {
+        message
+            .to()
+            .filter(|to| !self.is_by_subject && self.last.as_ref().is_none_or(|(last, ..)| last != to))
     }
 
     /// Sets `dialect` to the message's own. `None` means a queue that is missing, in a dialect where that

@@ -33,6 +33,9 @@ impl Links {
         }
         let mut joined = None;
         while let Some(disposed) = self.wire.connection.next_disposed() {
+            if joined != Some(disposed.link) && self.pass_outcome(disposed, state, settled) {
+                continue;
+            }
             // Comparing states costs more than comparing links, so it is done once for a range.
             if joined.replace(disposed.link) != Some(disposed.link)
                 && self.settlements.run.as_ref().is_none_or(|(link, outcome)| {
@@ -88,6 +91,13 @@ impl Links {
                     .for_each(|(id, _)| self.wire.connection.settle_outgoing(link, id, &state));
                 return Ok(());
             }
+        };
+        let verdict = match &mut consuming.moving {
+            Some(moving) if transaction.is_none() => {
+                moving.note_decided(locks);
+                moving.judge(verdict, locks.len())
+            }
+            _ => verdict,
         };
         let written = verdict.edits.size() * locks.len();
         self.is_producing |= written > 0;

@@ -55,7 +55,7 @@ pub(crate) struct Status {
 pub(crate) struct LinkStatus {
     pub(crate) name: String,
     pub(crate) purpose: Purpose,
-    pub(crate) entity: Option<Destination>,
+    pub(crate) address: Option<String>,
     pub(crate) credit: u32,
     pub(crate) holding: Holding,
 }
@@ -99,6 +99,8 @@ impl Link {
             Job::Consuming(consuming) => (Purpose::Consuming, Some(consuming.consumer.source())),
             Job::Claiming(claiming) => (Purpose::Consuming, Some(claiming.consuming.consumer.source())),
             Job::Answering(_) => (Purpose::Control, None),
+            Job::Entering(_) => (Purpose::Producing, None),
+            Job::Leaving(_) => (Purpose::Consuming, None),
         }
     }
 }
@@ -136,7 +138,7 @@ impl Links {
                 Job::Consuming(it) => {
                     it.consumer.holding(if is_asked_for(link) { NAMED_MESSAGES } else { 0 })
                 }
-                Job::Producing(_) | Job::Claiming(_) | Job::Answering(_) => Holding::default(),
+                _ => Holding::default(),
             };
             status.producers += u64::from(purpose == Purpose::Producing);
             status.consumers += u64::from(matches!(purpose, Purpose::Consuming | Purpose::Browsing));
@@ -145,7 +147,11 @@ impl Links {
             status.links.extend(is_asked_for(link).then(|| LinkStatus {
                 name: self.wire.connection.name_of(link.id).unwrap_or_default().to_owned(),
                 purpose,
-                entity: entity.cloned(),
+                address: match &link.job {
+                    Job::Entering(entering) => entering.pass.path.clone(),
+                    Job::Leaving(leaving) => leaving.pass.path.clone(),
+                    _ => entity.map(|entity| entity.name().to_owned()),
+                },
                 credit: self.wire.connection.credit(link.id),
                 holding,
             }));

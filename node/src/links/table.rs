@@ -9,6 +9,7 @@ use amqp10_router::Consumer;
 use super::claiming::Claiming;
 use super::consumer::Consuming;
 use super::mailbox::Doorbell;
+use super::passing::{Entering, Leaving};
 use super::producer::Producing;
 use super::registry::LinkName;
 use super::requests::Answering;
@@ -31,6 +32,10 @@ pub(super) enum Job {
     /// It waits for a group to consume.
     Claiming(Box<Claiming>),
     Answering(Box<Answering>),
+    /// It sends into a switch.
+    Entering(Box<Entering>),
+    /// It receives from one.
+    Leaving(Box<Leaving>),
 }
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use amqp10_codec::{AmqpError, Attach, DeliveryStateRef, Open, SaslCode, SaslInit};
 
-use super::{DeliveryId, LinkId, Violation};
+use super::{DeliveryId, LinkId, SessionId, Violation};
 
 /// Something that the peer did, or that followed from it. `'a` is the caller's input buffer.
 #[derive(Debug)]
@@ -21,7 +21,7 @@ pub(crate) enum Event<'a> {
     /// The peer asks for a link. Answer with `accept_link` or `refuse_link`, now or later.
     Attach { link: LinkId, attach: Box<Attach> },
     /// The peer's answer to our `attach`. One without its terminus is followed by `LinkEnded`.
-    Attached { attach: Box<Attach> },
+    Attached { link: LinkId, attach: Box<Attach> },
     /// The link's credit or drain flag may have changed. If the link is not yet accepted, the
     /// grant is kept, and shows in `credit` and `is_draining` once it is.
     Flow { link: LinkId },
@@ -37,6 +37,8 @@ pub(crate) enum Event<'a> {
     /// After an outcome a delivery is not reported again; if it is not `settled`, it awaits
     /// `settle_outgoing`. A transactional state is not final, since it may be rolled back.
     Disposition { state: Option<DeliveryStateRef<'a>>, settled: bool },
+    /// The peer has settled deliveries that it sent on this session, from `first` to `last`.
+    Confirmed { session: SessionId, first: DeliveryId, last: DeliveryId, state: Option<DeliveryStateRef<'a>> },
     /// The last event for a link; every link gets exactly one. Unless we detached or refused it
     /// ourselves, our `detach`, `end` or `close` is not yet written, so its deliveries can still
     /// be settled.
@@ -52,6 +54,8 @@ pub(crate) enum Event<'a> {
 pub(crate) struct IncomingTransfer<'a> {
     pub(crate) link: LinkId,
     pub(crate) id: DeliveryId,
+    /// Only the first frame is sure to have it.
+    pub(crate) tag: &'a [u8],
     pub(crate) format: u32,
     /// Whether this frame or an earlier one settled the delivery.
     pub(crate) settled: bool,

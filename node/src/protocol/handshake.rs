@@ -71,6 +71,11 @@ impl Connection {
         Arc::make_mut(&mut self.settings).sasl_mechanisms = mechanisms;
     }
 
+    /// Sets the idle time-out of this one connection, before our `open`.
+    pub(crate) fn set_idle_timeout(&mut self, timeout: Duration) {
+        Arc::make_mut(&mut self.settings).idle_timeout = Some(timeout);
+    }
+
     /// The end that dials. It logs in by itself; the `Open` event says that it is ready for `begin`.
     pub(crate) fn dial(settings: impl Into<Arc<Settings>>, login: Login, now: Instant) -> Self {
         let mut connection = Self::new(settings.into(), Stage::Abandoned, now);

@@ -86,6 +86,14 @@ impl Link {
     }
 }
 
+/// An answer without its terminus. The `detach` with the reason follows.
+pub(crate) fn is_refusal(answer: &Attach) -> bool {
+    match answer.role {
+        Role::Sender => answer.source.is_none(),
+        Role::Receiver => answer.target.is_none(),
+    }
+}
+
 /// The links that have not ended, by our role and their name. Clients use one name for both roles.
 #[derive(Default)]
 pub(super) struct Names {
@@ -199,7 +207,7 @@ impl Connection {
         link.note_peers_attach(&attach);
         let is_live = link.is_live();
         self.send_owed_flow(id);
-        Ok(is_live.then_some(Event::Attached { attach }))
+        Ok(is_live.then_some(Event::Attached { link: id, attach }))
     }
 
     fn admit_link(
@@ -309,7 +317,7 @@ impl Connection {
         let Some(link) = self.links.get_mut(id).filter(|link| link.is_live()) else { return };
         let drain = match &mut link.direction {
             Direction::Sending(sender) => sender.take_due_flow(link.credit, link.owes_flow),
-            Direction::Receiving(_) => link.owes_flow.then_some(false),
+            Direction::Receiving(receiver) => link.owes_flow.then_some(receiver.drains),
         };
         if let Some(drain) = drain
             && let Some(session) = self.sessions.get_mut(link.session)

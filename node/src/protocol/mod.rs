@@ -24,6 +24,7 @@ mod violation;
 pub(crate) use connection::{Connection, EMPTY_FRAME};
 pub(crate) use event::{Ending, Event, IncomingTransfer};
 pub(crate) use handshake::{Credential, Login};
+pub(crate) use link::is_refusal;
 pub(crate) use sending::NewDelivery;
 pub(crate) use serial::DeliveryId;
 pub(crate) use settings::Settings;

@@ -16,6 +16,8 @@ pub(super) struct Receiver {
     admitted: u32,
     max_message_size: Option<u64>,
     arriving: Option<Arriving>,
+    /// The sender is to give back the credit that it cannot use now.
+    pub(super) drains: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -40,8 +42,14 @@ impl Connection {
     /// Sets a receiving link's credit. It is a level, not an increment. On a link that is not yet
     /// attached at both ends, the `flow` goes out once it is.
     pub(crate) fn grant_credit(&mut self, id: LinkId, credit: u32) {
+        self.set_credit(id, credit, false);
+    }
+
+    /// The same. With `drain`, the sender gives back what it cannot use now, which shows as a `Flow`.
+    pub(crate) fn set_credit(&mut self, id: LinkId, credit: u32, drain: bool) {
         let Some(link) = self.links.get_mut(id) else { return };
         let Direction::Receiving(receiver) = &mut link.direction else { return };
+        receiver.drains = drain;
         receiver.admitted = receiver.admitted.max(credit);
         link.credit = credit;
         link.owes_flow = true;
@@ -131,6 +139,7 @@ impl Link {
         Ok(IncomingTransfer {
             link,
             id: delivery.id,
+            tag: transfer.delivery_tag.unwrap_or_default(),
             format: delivery.format,
             settled: delivery.settled,
             state: transfer.state,

@@ -239,6 +239,12 @@ impl Connection {
         session.is_some_and(|session| session.unsettled.find(link, id).is_some())
     }
 
+    /// The tokens of a link's deliveries that have had no outcome. They last until its `LinkEnded` is handled.
+    pub(crate) fn undecided(&self, link: LinkId) -> Vec<Token> {
+        let session = self.links.get(link).and_then(|link| self.sessions.get(link.session));
+        session.map(|session| session.unsettled.undecided(link).collect()).unwrap_or_default()
+    }
+
     /// The next delivery that the last `Disposition` event applies to, oldest first. Those not
     /// taken before the next call of `next_event` are forgotten.
     pub(crate) fn next_disposed(&mut self) -> Option<Disposed> {
@@ -265,13 +271,14 @@ impl Connection {
         session: SessionId,
         disposition: Disposition<'a>,
     ) -> Result<Option<Event<'a>>, Violation> {
-        // A sender's disposition is about deliveries that we received, and we keep nothing of those.
-        let Some(session) = self.sessions.get_mut(session).filter(|_| disposition.role == Role::Receiver)
-        else {
-            return Ok(None);
-        };
         let (first, last) =
             (DeliveryId(disposition.first), DeliveryId(disposition.last.unwrap_or(disposition.first)));
+        // A sender's disposition is about deliveries that we received, and we keep nothing of those.
+        if disposition.role == Role::Sender {
+            let state = disposition.state;
+            return Ok(disposition.settled.then_some(Event::Confirmed { session, first, last, state }));
+        }
+        let Some(session) = self.sessions.get_mut(session) else { return Ok(None) };
         // Read forwards, a reversed range would cover every delivery but those that it names.
         if Count(last.0).lead_over(Count(first.0)).is_none() {
             return Err(Violation::BackwardRange { first, last });

@@ -13,6 +13,20 @@ impl DeliveryId {
         Self(self.0.wrapping_add(count))
     }
 
+    /// Whether it lies in `first..=last`, counting forward from `first` across the wrap.
+    pub(crate) fn is_within(self, first: Self, last: Self) -> bool {
+        self.0.wrapping_sub(first.0) <= last.0.wrapping_sub(first.0)
+    }
+
+    /// To keep in a token.
+    pub(crate) fn number(self) -> u32 {
+        self.0
+    }
+
+    pub(crate) fn from_number(number: u32) -> Self {
+        Self(number)
+    }
+
     pub(super) fn next(self) -> Self {
         Self(self.0.wrapping_add(1))
     }

@@ -111,6 +111,12 @@ impl Unsettled {
         true
     }
 
+    pub(super) fn undecided(&self, link: LinkId) -> impl Iterator<Item = Token> {
+        let own =
+            self.entries.iter().filter(move |it| it.link == link && it.progress == Progress::AwaitingOutcome);
+        own.map(|entry| entry.token)
+    }
+
     pub(super) fn forget_link(&mut self, link: LinkId) {
         self.entries.retain(|entry| entry.link != link && entry.progress != Progress::Settled);
         self.holes = 0;

@@ -23,6 +23,7 @@ use self::port::Port;
 pub(crate) use self::reload::{Reloader, Sources};
 use crate::admin::{self, Readiness};
 use crate::config::{Config, ConfigError, Definitions, Entity, HostPort};
+use crate::peer::keep_dialling;
 use crate::shared::{DEFAULT_HOST, Shared};
 use crate::traces::{ExportError, Traces};
 use crate::transport::{TlsError, accept_connections};
@@ -65,7 +66,7 @@ pub(crate) struct Node {
     shared: Arc<Shared>,
     readiness: Readiness,
     reloader: Reloader,
-    /// The accept loops, which end when this is dropped.
+    /// The loops that accept and dial, which end when this is dropped.
     _listeners: JoinSet<()>,
 }
 
@@ -98,13 +99,17 @@ impl Node {
 
         let router = recover(data_dir, config.router).await?;
         declare(&router, &config.entities, &config.rabbitmq).await?;
-        let shared = Shared::new(router, config.policy, config.access, config.limits, traces);
+        let shared = Shared::new(router, config.policy, config.access, config.limits, &config.mesh, traces);
+        shared.peers.provide_ends(&shared.router.host(DEFAULT_HOST), &shared.policy);
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
         readiness.set(Arc::clone(&shared), allow_anonymous);
         for (listener, tls, url) in opened {
             listeners.spawn(accept_connections(listener, tls, Arc::clone(&shared)));
             tracing::info!("listening on {url}");
+        }
+        for peer in shared.peers.configured.iter().filter(|peer| !peer.settings.urls.is_empty()) {
+            listeners.spawn(keep_dialling(Arc::clone(peer), Arc::clone(&shared)));
         }
         let reloader = Reloader { shared: Arc::clone(&shared), certificates, exposed };
         Ok(Self { shared, readiness, reloader, _listeners: listeners })

@@ -100,7 +100,7 @@ mod tests {
         let config = sources.load()?;
         let certificates = PortCertificates::load(&config)?;
         let router = Router::open(&folder.path().join("data"), config.router)?;
-        let shared = Shared::new(router, config.policy, config.access, config.limits, None);
+        let shared = Shared::new(router, config.policy, config.access, config.limits, &config.mesh, None);
         let mut reloader = Reloader { shared, certificates, exposed: Some("0.0.0.0:5672".parse()?) };
 
         fs::write(&file, "")?;

@@ -3,17 +3,18 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use tokio::time::{Sleep, sleep};
 
+use super::Url;
 use super::input::Input;
 use super::layers::Socket;
-use crate::links::{Admission, Links};
+use crate::links::{self, Admission, Links};
+use crate::peer::Peer;
 use crate::protocol::Connection;
 use crate::shared::Shared;
-use crate::traces::Spans;
 
 /// A busy connection lets other tasks run after this many rounds of reading and writing.
 const ROUNDS_PER_TURN: usize = 8;
@@ -30,21 +31,39 @@ pub(super) async fn serve(
     admission: Admission,
     shared: Arc<Shared>,
 ) {
-    let now = Instant::now();
-    let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
     let connection = Connection::accept(Arc::clone(&shared.protocol), began);
-    let spans = shared.traces.as_ref().map(|traces| Box::new(Spans::new(traces, peer.address)));
+    drive(socket, first, Links::new(shared, connection, peer, Some(admission), own_waker().await)).await;
+}
+
+/// The same for a connection that this node has dialled.
+pub(crate) async fn serve_dialled(
+    socket: impl Socket,
+    far_end: super::Peer,
+    peer: &Arc<Peer>,
+    url: &Url,
+    shared: &Arc<Shared>,
+) {
+    let mut links =
+        Links::new(Arc::clone(shared), links::dial(peer, url, shared), far_end, None, own_waker().await);
+    links.lead_to(peer, url);
+    drive(socket, Vec::new(), links).await;
+}
+
+async fn own_waker() -> Waker {
+    poll_fn(|context| Poll::Ready(context.waker().clone())).await
+}
+
+async fn drive(socket: impl Socket, first: Vec<u8>, links: Links) {
     let mut driver = Driver {
         socket,
         input: Input::new(first),
-        links: Links::new(shared, connection, peer, admission, waker),
+        links,
         timer: Box::pin(sleep(Duration::ZERO)),
-        last_write: now,
+        last_write: Instant::now(),
         give_up_at: None,
         has_input_ended: false,
         needs_flush: false,
     };
-    driver.links.wire.spans = spans;
     poll_fn(|context| driver.poll(context)).await;
     super::hang_up(&mut driver.socket).await;
 }

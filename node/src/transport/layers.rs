@@ -17,7 +17,7 @@ const TLS_HEADER: FirstBytes = *b"AMQP\x02\x01\x00\x00";
 type FirstBytes = [u8; ProtocolHeader::SIZE];
 
 /// A stream of AMQP bytes.
-pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {
+pub(crate) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {
     /// Tells a layer that has frames of its own how large the peer lets them be.
     fn limit_frames(&mut self, _size: u32) {}
 }

@@ -1,10 +1,12 @@
 //! Sockets, TLS, WebSocket, and the task that drives each connection.
 
+mod dial;
 mod driver;
 mod input;
 mod layers;
 mod peer;
 mod tls;
+mod url;
 mod websocket;
 
 use std::net::SocketAddr;
@@ -16,9 +18,13 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 use tracing::Instrument;
 
+pub(crate) use self::dial::{Dialler, TrustError};
+pub(crate) use self::driver::serve_dialled;
+pub(crate) use self::layers::Socket;
 use self::layers::{Failure, Opened};
 pub(crate) use self::peer::Peer;
 pub(crate) use self::tls::{Certificates, Prepared, TlsError, speaks_tls};
+pub(crate) use self::url::Url;
 use self::websocket::Origins;
 pub(crate) use self::websocket::is_fixed_name;
 use crate::links::Admission;

@@ -33,7 +33,7 @@ fn link(status: &Status, link: LinkStatus) -> Link {
             Purpose::Browsing => LinkRole::Browser,
             Purpose::Control => LinkRole::Control,
         },
-        address: link.entity.map(|entity| entity.name().to_owned()),
+        address: link.address,
         credit: link.credit,
         held: link.holding.count.into(),
         held_sequences: link.holding.sequences,

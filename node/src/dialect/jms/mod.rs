@@ -39,6 +39,10 @@ impl DestinationType {
             .and_then(Self::numbered)
     }
 
+    pub(crate) fn capability(self) -> &'static str {
+        DESTINATION_TYPES[usize::from(self.kind == EntityKind::Topic) + 2 * usize::from(self.is_temporary)]
+    }
+
     /// That of the message's `to`.
     pub(crate) fn of_message(message: &MessageView<'_>) -> Option<Self> {
         Self::numbered(message.message_annotations()?.get("x-opt-jms-dest")?.as_u64()?.try_into().ok()?)

@@ -1,4 +1,4 @@
-//! A client's frames, unwrapped in place. It holds one header and two control payloads at most.
+//! The other end's frames, unwrapped in place. It holds one header and two control payloads at most.
 
 use std::io::Cursor;
 use std::mem;
@@ -38,6 +38,8 @@ pub(super) struct Decoder {
     frame: Option<Frame>,
     control_payload: Vec<u8>,
     is_within_message: bool,
+    /// Only a client masks its frames.
+    pub(super) is_from_server: bool,
     /// The last ping that has no answer yet. Earlier ones need none (RFC 6455, 5.5.3).
     pub(super) ping: Option<Vec<u8>>,
     pub(super) ending: Option<Ending>,
@@ -99,7 +101,11 @@ impl Decoder {
     }
 
     fn begin(&mut self, header: &FrameHeader, length: u64) -> Result<Frame, Ending> {
-        let mask = header.mask.ok_or(Ending::Malformed("has no mask"))?;
+        let mask = match (header.mask, self.is_from_server) {
+            (None, false) => return Err(Ending::Malformed("has no mask")),
+            (Some(_), true) => return Err(Ending::Malformed("from the server has a mask")),
+            (mask, _) => mask.unwrap_or_default(),
+        };
         match header.opcode {
             _ if header.rsv1 || header.rsv2 || header.rsv3 => {
                 Err(Ending::Malformed("has a reserved bit set"))
@@ -125,11 +131,15 @@ impl Frame {
     /// Takes the next bytes of the payload.
     fn unmask(&mut self, payload: &mut [u8]) {
         self.left -= payload.len() as u64;
-        let (words, rest) = payload.as_chunks_mut::<4>();
-        for word in words {
-            *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(self.mask)).to_ne_bytes();
-        }
-        rest.iter_mut().zip(self.mask).for_each(|(byte, mask)| *byte ^= mask);
-        self.mask.rotate_left(rest.len());
+        apply_mask(payload, self.mask);
+        self.mask.rotate_left(payload.len() % 4);
     }
+}
+
+pub(super) fn apply_mask(payload: &mut [u8], mask: [u8; 4]) {
+    let (words, rest) = payload.as_chunks_mut::<4>();
+    for word in words {
+        *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(mask)).to_ne_bytes();
+    }
+    rest.iter_mut().zip(mask).for_each(|(byte, mask)| *byte ^= mask);
 }

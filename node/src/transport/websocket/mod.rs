@@ -4,12 +4,14 @@
 //! choose how much we buffer, and would keep its buffers while the connection is idle.
 
 mod decoder;
+mod dial;
 mod origin;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod upgrade;
 
+pub(super) use self::dial::connect;
 pub(super) use self::origin::Origins;
 pub(crate) use self::origin::is_fixed_name;
 pub(super) use self::upgrade::{Refusal, accept};

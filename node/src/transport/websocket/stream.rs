@@ -5,11 +5,12 @@ use std::task::{Context, Poll, ready};
 use std::{io, mem};
 
 use amqp10_codec::{MIN_MAX_FRAME_SIZE, ProtocolHeader};
+use ring::rand::{Random, SystemRandom, generate};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tungstenite::protocol::frame::FrameHeader;
 use tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
-use super::decoder::{Decoder, Ending};
+use super::decoder::{Decoder, Ending, apply_mask};
 use crate::buffers;
 use crate::transport::layers::Socket;
 
@@ -20,7 +21,7 @@ const MAX_UNSENT_BYTES: usize = buffers::CAPACITY / 2;
 
 pub(crate) struct WebSocket<S> {
     socket: S,
-    /// What the client sent without waiting for the upgrade.
+    /// What came right behind the upgrade.
     early: Vec<u8>,
     decoder: Decoder,
     /// Whole frames, of which the socket has taken `sent` bytes.
@@ -46,13 +47,26 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
         }
     }
 
+    pub(super) fn into_client(mut self) -> Self {
+        self.decoder.is_from_server = true;
+        self
+    }
+
     fn queue(&mut self, opcode: OpCode, payload: &[u8]) -> io::Result<()> {
         if self.output.capacity() == 0 {
             self.output = buffers::borrow();
         }
-        let header = FrameHeader { opcode, ..FrameHeader::default() };
+        // It must be one that whoever chose the payload cannot foresee (RFC 6455, 5.3).
+        let mask = self
+            .decoder
+            .is_from_server
+            .then(|| generate::<[u8; 4]>(&SystemRandom::new()).map(Random::expose));
+        let mask = mask.transpose().map_err(|_| io::Error::other("the system gives no random numbers"))?;
+        let header = FrameHeader { opcode, mask, ..FrameHeader::default() };
         header.format(payload.len() as u64, &mut self.output).map_err(io::Error::other)?;
+        let start = self.output.len();
         self.output.extend_from_slice(payload);
+        mask.into_iter().for_each(|mask| apply_mask(&mut self.output[start..], mask));
         Ok(())
     }
 
