@@ -7,12 +7,12 @@ MAVEN := mvn --batch-mode --no-transfer-progress --file interop/java
 SETUPS := $(patsubst scripts/%.sh,%,$(wildcard scripts/setup-*.sh))
 
 # A suite is a folder of interop/. Python's share one pytest run.
-PYTHON_SUITES := core wire rabbitmq security operations
+PYTHON_SUITES := core wire rabbitmq security operations peers
 TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 
 .PHONY: build run test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-tls bench-operations
-.PHONY: bench-binaries test-binary
+.PHONY: bench-peers bench-binaries test-binary
 .PHONY: $(SETUPS) $(TESTS) $(LINTS) $(PYTHON_SUITES:%=test-%)
 # Cargo and pytest are parallel already, and package managers refuse to run twice at once.
 .NOTPARALLEL:
@@ -48,8 +48,8 @@ test-python: test-binary setup-python
 $(PYTHON_SUITES:%=test-%): test-%: test-binary setup-python
 	cd interop && $(TEST_ENV) "$(VENV)/pytest" -n 4 $* $(ARGS)
 
-# One check compares the node with a real RabbitMQ.
-test-python test-rabbitmq: setup-rabbitmq
+# A few checks need a real RabbitMQ.
+test-python test-rabbitmq test-peers: setup-rabbitmq
 
 # These mostly wait for locks and timers, so they get a run of their own, with more workers than cores.
 test-azure: test-binary setup-python
@@ -125,3 +125,6 @@ bench-tls: bench-binaries setup-python
 
 bench-operations: bench-binaries setup-python
 	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.operations $(ARGS)
+
+bench-peers: bench-binaries setup-python
+	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.peers $(ARGS)
