@@ -13,7 +13,7 @@ use std::time::Instant;
 use parking_lot::{Mutex, RwLock};
 
 use self::vitals::Commits;
-pub(crate) use self::vitals::TRAFFIC;
+pub(crate) use self::vitals::Traffic;
 pub use self::vitals::{Histogram, Vitals};
 use crate::host::Document;
 use crate::signal::{Beacon, Bell};
@@ -72,6 +72,7 @@ pub(crate) struct Services {
     pub(crate) relief: Beacon,
     pub(crate) journal: Bell,
     pub(crate) commits: Commits,
+    pub(crate) traffic: Arc<Traffic>,
     pub(crate) clock: Bell,
     pub(crate) compactor: Bell,
     pub(crate) reads: mpsc::Sender<Read>,
@@ -144,6 +145,7 @@ impl Router {
             relief: Beacon::default(),
             journal: Bell::default(),
             commits: Commits::default(),
+            traffic: Arc::default(),
             clock: Bell::default(),
             compactor: Bell::default(),
             reads,

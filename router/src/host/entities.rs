@@ -309,7 +309,7 @@ impl State {
         let definition = Arc::new(definition);
         let entity = Entity {
             identity: Arc::new(Identity::new(id, &definition)),
-            queue: Queue::new(id, Arc::clone(&definition.settings), &self.services.cache),
+            queue: Queue::new(id, Arc::clone(&definition.settings), &self.services),
             definition,
             dead_letters: None,
             last_warning: Timestamp::default(),

@@ -11,7 +11,7 @@ use super::log::Positions;
 use super::segment::{Segment, Slot, State};
 use crate::Timestamp;
 use crate::ranges::Ranges;
-use crate::router::TRAFFIC;
+use crate::router::Traffic;
 use crate::store::encoding::{Put, Reader};
 
 /// Sequence numbers that a reader has yet to look at.
@@ -148,7 +148,7 @@ pub(super) struct Ledger {
     /// Since when the message at the front has waited, as of the last commit. Zero if none waits.
     pub(super) oldest: Timestamp,
     pub(super) front: Front,
-    /// The totals as the process's traffic has them.
+    /// The totals as the router's traffic has them.
     tallied: [u64; Counts::TOTALS],
     /// Highest priority first.
     pub(super) lanes: Vec<Lane>,
@@ -297,10 +297,10 @@ impl Ledger {
         self.live.remove(span);
     }
 
-    /// Adds what has happened since the last call to the process's traffic.
-    pub(super) fn tally(&mut self) {
+    /// Adds what has happened since the last call to the router's traffic.
+    pub(super) fn tally(&mut self, traffic: &Traffic) {
         let totals = self.counts.totals().map(|total| *total);
-        TRAFFIC.add(std::mem::replace(&mut self.tallied, totals), totals);
+        traffic.add(std::mem::replace(&mut self.tallied, totals), totals);
     }
 
     pub(super) fn encode(&mut self, out: &mut Vec<u8>) {

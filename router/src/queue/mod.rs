@@ -51,6 +51,7 @@ pub use self::settle::{Departure, Lock, Verb, Verdict};
 pub(crate) use self::sieve::Sieve;
 pub use self::take::{Supply, Want};
 use crate::message::Parcel;
+use crate::router::{Services, Traffic};
 use crate::store::chunk::Chunk;
 use crate::store::load::AlarmKey;
 use crate::time::earliest;
@@ -78,6 +79,7 @@ pub(crate) struct Queue {
     id: u64,
     settings: Arc<QueueSettings>,
     cache: Arc<Budget>,
+    traffic: Arc<Traffic>,
     ledger: Ledger,
     segments: Segments,
     line: Line,
@@ -112,11 +114,12 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub(crate) fn new(id: u64, settings: Arc<QueueSettings>, cache: &Arc<Budget>) -> Self {
+    pub(crate) fn new(id: u64, settings: Arc<QueueSettings>, services: &Services) -> Self {
         Self {
             id,
             settings,
-            cache: Arc::clone(cache),
+            cache: Arc::clone(&services.cache),
+            traffic: Arc::clone(&services.traffic),
             ledger: Ledger::default(),
             segments: Segments::default(),
             line: Line::default(),

@@ -5,7 +5,6 @@ use std::task::Waker;
 use super::ledger::Ledger;
 use super::segment::{Segment, State, Stored};
 use super::{Effects, Queue};
-use crate::router::TRAFFIC;
 use crate::store::batch::Batch;
 use crate::store::encoding::{Put, Reader};
 use crate::store::keys::Kind;
@@ -32,7 +31,7 @@ impl Queue {
     /// Adds the changes since the last commit to `batch`. `committed` must follow before the next call.
     pub(crate) fn collect(&mut self, batch: &mut Batch) {
         self.move_front();
-        self.ledger.tally();
+        self.ledger.tally(&self.traffic);
         self.collect_segments(batch);
         self.ledger.dirty = false;
         self.log.showing = self.ledger.positions.reached;
@@ -120,8 +119,8 @@ impl Queue {
     /// Adds the deletion of everything that the queue has stored to `batch`.
     pub(crate) fn destroy(mut self, batch: &mut Batch, wakers: &mut Vec<Waker>) {
         wakers.append(&mut self.line.bystanders);
-        self.ledger.tally();
-        TRAFFIC.add_deleted(self.ledger.counts.messages);
+        self.ledger.tally(&self.traffic);
+        self.traffic.add_deleted(self.ledger.counts.messages);
         let mut elsewhere = self.ledger.counts.messages;
         for segment in self.segments.0.values_mut() {
             elsewhere -= u64::from(std::mem::take(&mut segment.unsettled));

@@ -16,10 +16,6 @@ const SYNC_MICROS: [u64; 16] = [
 const BATCH_BYTES: [u64; 10] =
     [1 << 8, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20, 1 << 22, 1 << 24, 1 << 26];
 
-/// A queue knows nothing of its router, so this is the process's, as its resident memory is.
-pub(crate) static TRAFFIC: Traffic =
-    Traffic { totals: [const { AtomicU64::new(0) }; Counts::TOTALS], deleted: AtomicU64::new(0) };
-
 /// A router as it is now. Its counts are since it was opened.
 #[derive(Clone, Debug)]
 pub struct Vitals {
@@ -35,7 +31,7 @@ pub struct Vitals {
     pub time_behind: Duration,
     /// What the data directory takes on disk.
     pub stored_bytes: u64,
-    /// What has entered and left all the queues of the process, with those that are gone. It has no depths.
+    /// What has entered and left all its queues, with those that are gone. It has no depths.
     pub traffic: Counts,
     /// The messages that went with their queues.
     pub deleted: u64,
@@ -108,6 +104,7 @@ impl Commits {
 }
 
 /// The sums of the queues' totals. Adding up the queues that exist would give sums that fall.
+#[derive(Debug, Default)]
 pub(crate) struct Traffic {
     totals: [AtomicU64; Counts::TOTALS],
     deleted: AtomicU64,
@@ -132,7 +129,7 @@ impl Router {
     /// It lists the data directory, and so blocks.
     pub fn vitals(&self) -> Vitals {
         let (services, mut traffic) = (&self.services, Counts::default());
-        for (total, sum) in traffic.totals().into_iter().zip(&TRAFFIC.totals) {
+        for (total, sum) in traffic.totals().into_iter().zip(&services.traffic.totals) {
             *total = sum.load(Relaxed);
         }
         Vitals {
@@ -143,7 +140,7 @@ impl Router {
             time_behind: Duration::from_micros(services.commits.micros_behind.load(Relaxed)),
             stored_bytes: disk_usage(&self.directory, 1),
             traffic,
-            deleted: TRAFFIC.deleted.load(Relaxed),
+            deleted: services.traffic.deleted.load(Relaxed),
         }
     }
 }
