@@ -1,4 +1,15 @@
 //! The amqp10 node: a durable AMQP 1.0 broker.
+//!
+//! A [`Node`] runs the broker inside your program or test. Any AMQP 1.0 client connects to its URL.
+//!
+//! ```
+//! use amqp10_node::Node;
+//!
+//! let node = Node::builder().config("[[queue]]\nname = 'orders'").start()?;
+//! assert!(node.url().starts_with("amqp://127.0.0.1:"));
+//! node.stop()?;
+//! # Ok::<(), amqp10_node::Error>(())
+//! ```
 
 mod admin;
 mod archive;
@@ -8,6 +19,7 @@ mod cli;
 mod client;
 mod config;
 mod dialect;
+mod embed;
 mod json;
 mod limits;
 mod links;
@@ -20,3 +32,4 @@ mod traces;
 mod transport;
 
 pub use cli::run_command_line;
+pub use embed::{Builder, Error, Node};

@@ -73,7 +73,16 @@ pub(crate) struct Files<'a> {
 
 impl Config {
     pub(crate) fn load(files: Files<'_>) -> Result<Self, ConfigError> {
-        let toml = files.toml.map(Source::read).transpose()?;
+        Self::combine(files.toml.map(Source::read).transpose()?, files)
+    }
+
+    /// Reads TOML that is in no file. The paths in it are relative to the working directory.
+    pub(crate) fn from_text(text: &str) -> Result<Self, ConfigError> {
+        Self::combine(Some(Source { path: Path::new("<config>"), text: text.to_owned() }), Files::default())
+    }
+
+    /// Adds the JSON files to the TOML.
+    fn combine(toml: Option<Source<'_>>, files: Files<'_>) -> Result<Self, ConfigError> {
         let (mut config, mut users) = match &toml {
             Some(toml) => toml.locate(Self::parse(&toml.text, toml.path.parent().unwrap_or(toml.path)))?,
             None => Default::default(),

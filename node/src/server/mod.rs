@@ -66,6 +66,9 @@ pub(crate) struct Node {
     shared: Arc<Shared>,
     readiness: Readiness,
     reloader: Reloader,
+    /// Where it takes AMQP, in the order of its listeners.
+    pub(crate) urls: Vec<String>,
+    pub(crate) http_urls: Vec<String>,
     /// The loops that accept and dial, which end when this is dropped.
     _listeners: JoinSet<()>,
 }
@@ -91,10 +94,12 @@ impl Node {
 
         let readiness = Readiness::default();
         let mut listeners = JoinSet::new();
+        let mut http_urls = Vec::new();
         for port in http_ports {
             let (listener, tls, url) = port.listen()?;
             listeners.spawn(admin::serve(listener, tls, readiness.clone()));
             tracing::info!("listening on {url}");
+            http_urls.push(url);
         }
 
         let router = recover(data_dir, config.router).await?;
@@ -103,6 +108,7 @@ impl Node {
         shared.peers.provide_ends(&shared.router.host(DEFAULT_HOST), &shared.policy);
 
         let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
+        let urls = opened.iter().map(|(.., url)| url.clone()).collect();
         readiness.set(Arc::clone(&shared), allow_anonymous);
         for (listener, tls, url) in opened {
             listeners.spawn(accept_connections(listener, tls, Arc::clone(&shared)));
@@ -112,7 +118,7 @@ impl Node {
             listeners.spawn(keep_dialling(Arc::clone(peer), Arc::clone(&shared)));
         }
         let reloader = Reloader { shared: Arc::clone(&shared), certificates, exposed };
-        Ok(Self { shared, readiness, reloader, _listeners: listeners })
+        Ok(Self { shared, readiness, reloader, urls, http_urls, _listeners: listeners })
     }
 
     pub(crate) fn reloader(&self) -> Reloader {
