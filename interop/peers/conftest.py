@@ -1,5 +1,6 @@
 import pytest
 
+from mock_peer import MockPeer
 from peers_support import PeerNode, Relay
 from raw_peer import Client
 
@@ -46,3 +47,16 @@ def client_of():
     yield new
     for client in clients:
         client.__exit__()
+
+
+@pytest.fixture
+def new_mock():
+    mocks = []
+
+    def new():
+        mocks.append(MockPeer())
+        return mocks[-1]
+
+    yield new
+    for mock in mocks:
+        mock.close()

@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import math
 import socket
 import struct
 import threading
 
 from harness import HOST, Node
-from operations_support import Api, eventually, path_of
+from operations_support import Api, eventually, path_of, run
 
 
 def table(header, /, **keys):
@@ -60,6 +61,16 @@ class PeerNode(Node):
             raise AssertionError(f"{error}:\n{self.log.read_text()[-2000:]}") from None
         return self.log.read_text()
 
+    def send(self, address, *messages):
+        """Each is a body, or a message in the JSON of `amqp10 send`."""
+        whole = (it if isinstance(it, dict) else {"body": it} for it in messages)
+        run(self, "send", address, "--json", stdin="\n".join(map(json.dumps, whole)))
+
+    def receive(self, address, count):
+        """The bodies of the next so many messages, as text."""
+        flags = "--count", count, "--timeout", "20s"
+        return run(self, "receive", address, *flags).stdout.splitlines()
+
     def depth(self, name, state="messages", kind="queues"):
         """0 for an entity that is not there."""
         reply = self.api.request("GET", path_of(kind, name))
@@ -89,9 +100,10 @@ class Relay:
         self.connections = 0  # that reached the target
         self.passed = {self.OUT: 0, self.BACK: 0}  # bytes
         self.swallowed = {self.OUT: 0, self.BACK: 0}
-        self._limits = {}
+        self.is_holding = False  # it has bytes that `ration` does not let pass
+        self._limits, self._rations = {}, {}
         self._sockets = set()
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def black_hole(self, *ways, after=0):
@@ -103,6 +115,12 @@ class Relay:
             for way in ways or (self.OUT, self.BACK):
                 self._limits[way], self.swallowed[way] = self.passed[way] + after, 0
 
+    def ration(self, way, size=math.inf):
+        """Lets only so many more bytes go that way, cut or not. The rest wait."""
+        with self._lock:
+            self._rations[way], self.is_holding = self.passed[way] + size, False
+            self._lock.notify_all()
+
     def cut(self, refuse=False):
         """Resets every connection. With `refuse` it resets new ones too, until `mend`."""
         with self._lock:
@@ -112,6 +130,8 @@ class Relay:
                     end.shutdown(socket.SHUT_RDWR)
             self._sockets.clear()
             self._limits.clear()
+            self.is_holding = False
+            self._lock.notify_all()
 
     def mend(self):
         self.is_refusing = False
@@ -150,16 +170,26 @@ class Relay:
 
     def _copy(self, source, sink, way):
         with contextlib.suppress(OSError):
-            while data := source.recv(1 << 16):
+            data = b""
+            while data := data or source.recv(1 << 16):
                 with self._lock:
+                    while source in self._sockets and not self._left(
+                        self._rations, way
+                    ):
+                        self.is_holding = True
+                        self._lock.wait()
                     if source not in self._sockets:
                         return
-                    room = self._limits.get(way, float("inf")) - self.passed[way]
-                    kept = min(len(data), room)
+                    taken = min(len(data), self._left(self._rations, way))
+                    kept = min(taken, self._left(self._limits, way))
                     self.passed[way] += kept
-                    self.swallowed[way] += len(data) - kept
+                    self.swallowed[way] += taken - kept
                 sink.sendall(data[:kept])
+                data = data[taken:]
         # The end of the stream is lost in a black hole too.
-        if self.passed[way] != self._limits.get(way):
+        if self._left(self._limits, way):
             with contextlib.suppress(OSError):
                 sink.shutdown(socket.SHUT_WR)
+
+    def _left(self, bounds, way):
+        return bounds.get(way, math.inf) - self.passed[way]

@@ -4,7 +4,7 @@
 //! damaged, or comes before its time. `--address` and `--pid`, the broker's, are required.
 //! `--only send` and `--only receive` run one side, and `--only sessions` accepts sessions instead.
 //! `--only seeks` seeks in a stream, by time if it has `--from` and `--to`. `--start first` replays one.
-//! `--source` is where to receive, if not from `--address`.
+//! `--source` is where to receive, if not from `--address`, and `--source-port` on which broker.
 //! The other flags are the fields of `Plan`.
 
 mod delay;
@@ -230,6 +230,9 @@ fn main() {
         return seek::measure(plan, time("--from").zip(time("--to")));
     }
     let pid = flags.get("--pid").expect("--pid");
+    let far_broker = flags
+        .get("--source-port")
+        .map(|port| Broker::new(port.parse().expect("--source-port"), flags.get("--ca").copied()));
     let queues = if plan.address.contains("{}") { plan.producers } else { 1 };
     let senders = if only == Some("receive") { 0 } else { plan.producers };
     let receivers = if only == Some("send") { 0 } else { queues };
@@ -239,7 +242,7 @@ fn main() {
         let source = flags.get("--source").copied().filter(|_| receiver);
         let address = source.unwrap_or(&plan.address).replace("{}", &index.to_string());
         let name = format!("load-{}-{receiver}-{index}", std::process::id());
-        let mut link = Link::connect(&plan.broker, &name);
+        let mut link = Link::connect(far_broker.as_ref().filter(|_| receiver).unwrap_or(&plan.broker), &name);
         match flags.get("--start").filter(|_| receiver) {
             Some(start) => seek::attach_at(&mut link, &name, &address, Text(start)),
             None => link.attach_to(&name, &[Text(&address)], receiver, plan.transient),
