@@ -17,6 +17,8 @@ def new_node(tmp_path):
     yield new
     for node in nodes:
         node.kill()
+        for holder in node.reservations:
+            holder.close()
     for log in (node.log.read_text() for node in nodes if node.process):
         assert "panicked" not in log, log[-2000:]
 

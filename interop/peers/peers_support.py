@@ -40,9 +40,19 @@ class PeerNode(Node):
     def __init__(self, folder, name, *flags):
         self.name, self.config = name, folder / "amqp10.toml"
         super().__init__(folder, "--config", self.config, *flags)
-        self.process = None
+        self.process, self.reservations = None, []
+        self.port, self.http_port = self.reserve_port(), self.reserve_port()
+        self.url = f"amqp://{HOST}:{self.port}"
         self.api = Api(self)
         self.configure()
+
+    def reserve_port(self):
+        """One that the node can bind, and no other socket gets while it is down."""
+        holder = socket.socket()
+        holder.bind((HOST, 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.reservations.append(holder)
+        return holder.getsockname()[1]
 
     def configure(self, *parts):
         """Writes the config file: the node's name, then these pieces of TOML."""

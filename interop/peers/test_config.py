@@ -13,7 +13,7 @@ PUSH = '{ from = "a", to = "b" }'
 MISTAKES = [
     ("[[peer]]", "`name`"),
     (BARE + BARE.strip(), "declared twice"),
-    (BARE + 'ulr = "x"', "did you mean `url`"),
+    (BARE + 'pasword = "hunter2"', "did you mean `password`"),
     (BARE + 'url = "http://127.0.0.1"', "scheme"),
     (BARE + 'url = "amqp://ann:hunter2@127.0.0.1:0"', "port"),
     (BARE + 'url = "amqp://ann:hunter2%@127.0.0.1"', "%25"),

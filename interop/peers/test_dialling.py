@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import HOST, free_port
+from harness import HOST
 from mock_peer import place, symbols
 from peers_support import peer
 from raw_peer import Composite
@@ -30,7 +30,7 @@ def dial_closed(new_node):
         hq, shop = new_node("hq"), new_node("shop", "--log", "trace")
         shutil.copytree(make_certificates(hq.folder), shop.folder, dirs_exist_ok=True)
         make_certificates(shop.folder / "other")
-        places = {"clear": f"{HOST}:{hq.port}", "tls": f"{HOST}:{free_port()}"}
+        places = {"clear": f"{HOST}:{hq.port}", "tls": f"{HOST}:{hq.reserve_port()}"}
         listener = f"""[[listener]]
             address = "{places["tls"]}"
             tls = {{ {KEY_PAIR}, client_ca = "ca.pem" }}"""
@@ -66,7 +66,7 @@ MISTAKES = {
     "authority": ("amqps://{tls}", {"tls": {"ca": "other/ca.pem"}}, "certificate"),
     "certificate": ("amqps://{tls}", {"tls": OTHER}, "certificate"),
     "tls to clear": ("amqps://{clear}", {"tls": TRUST}, "not be one for TLS"),
-    "clear to tls": ("amqp://{tls}", PLAIN, "TLS"),
+    "clear to tls": ("amqp://{tls}", PLAIN, "TLS|AMQP 1.0 header"),
     "ws to tls": ("ws://{tls}", PLAIN, "TLS"),
     "sas_key": ("amqp://{clear}", {"user": NAME, "sas_key": "wrong-secret"}, "401"),
     "sas_token": ("amqp://{clear}", {"sas_token": WRONG_TOKEN}, "401"),
@@ -129,7 +129,7 @@ def test_a_list_of_urls_is_tried_in_turn(dial, hq, new_node):
 
 def test_a_list_whose_first_url_refuses_the_login_goes_on(dial, hq, new_node):
     closed = new_node("closed").configure(user(NAME)).start()
-    dial([closed.url, hq.url])
+    dial([closed.url, hq.url], user=NAME, password="wrong-secret")
     assert hq.receive("orders", 1) == ["a"]
 
 

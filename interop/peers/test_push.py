@@ -96,6 +96,19 @@ def test_a_message_that_is_given_back_fails_and_comes_again(
     assert len(deaths(shop, 1)) == 1 and shop.depth("outbox") == 0
 
 
+def test_what_a_peer_gives_back_as_it_leaves_keeps_its_place(new_node, new_mock):
+    mock, queue = new_mock(), table("queue", name="outbox", max_deliveries=1)
+    shop = new_node("shop").configure(queue, peer("hq", mock.url, push=MOVE)).start()
+    shop.send("outbox", "first", "second")
+    call = mock.answer().open().begin()
+    call.take_push(credit=1)
+    call.settle(call.expect("transfer"), RELEASED)
+    call.send("detach", handle=0, closed=True)
+    call.take_push(credit=1)
+    call.expect("transfer")
+    assert b"first" in call.payload
+
+
 def test_another_brokers_reason_for_a_rejection_is_kept(new_node, new_mock):
     mock = new_mock()
     shop = new_node("shop").configure(peer("hq", mock.url, push=MOVE)).start()

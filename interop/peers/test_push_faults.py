@@ -88,6 +88,11 @@ def line(request, new_node, relay_to):
         relay = relay_to(origin)
         target.configure(peer("shop", relay.url, pull=move))
         return Line(origin, target, relay, Relay.BACK)
+    if request.param == "routed pull":
+        relay, middle = relay_to(origin), new_node("region")
+        middle.configure(peer("shop", relay.url, route=["outbox"]))
+        target.configure(peer("region", middle.url, pull=move))
+        return Line(origin, target, relay, Relay.BACK, middle)
     relay = relay_to(target)
     if request.param == "push":
         origin.configure(peer("hq", relay.url, push=move))
@@ -111,8 +116,8 @@ def test_100_000_messages_arrive_once_and_in_order(line):
     assert line.target.receive("orders", len(sent)) == sent
 
 
-@pytest.mark.parametrize("line", ["route"], indirect=True)
-def test_a_push_through_a_route_is_exactly_once(line):
+@pytest.mark.parametrize("line", ["routed push", "routed pull"], indirect=True)
+def test_a_route_on_the_way_changes_nothing(line):
     sent = bodies(20_000)
     line.fill(sent)
     line.torment(rounds=10, stride=120_000, seed=10)

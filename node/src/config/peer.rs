@@ -90,14 +90,17 @@ fn read_peer(table: &mut Table<'_>, directs: &[String], folder: &Path) -> Result
             logins.map_err(|complaint| mistake(table, "url", complaint))?;
             None
         }
-        _ => {
+        (_, _, token, _) => {
             return Err(mistake(
                 table,
-                "name",
+                if token.is_some() { "sas_token" } else { "sas_key" },
                 "give `user` with `password`, `user` with `sas_key`, or `sas_token` alone",
             ));
         }
     };
+    if tls.is_some() && !urls.iter().any(Url::is_tls) {
+        return Err(mistake(table, "tls", "the URL does not ask for TLS: begin it with amqps:// or wss://"));
+    }
     let dialler = read_dialler(tls, &urls, folder)
         .map_err(|it| it.unwrap_or_else(|complaint| mistake(table, "tls", &complaint)))?;
     let mut moves = Vec::new();

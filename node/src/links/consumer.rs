@@ -262,6 +262,7 @@ impl Consuming {
             }
         }
 
+        self.moving.iter_mut().for_each(|moving| moving.retry_overdue(&self.consumer));
         let connection = &wire.connection;
         let allowance = self.moving.as_mut().map_or(u32::MAX, |moving| moving.allowance(&wire.host));
         let (credit, window) = (connection.credit(link).min(allowance), connection.window(link));

@@ -7,12 +7,12 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use amqp10_codec::{AmqpError, Attach, DeliveryState, MessageView, Role, Value};
 use amqp10_router::{
-    Delivery, Destination, Host, Listener, Lock, MOST_UNCONFIRMED, Mark, Origin, Publication, Receipt,
-    Reception, Refusal, Ticket, Timestamp, Verb, Verdict,
+    Consumer, Delivery, Destination, Host, Listener, Lock, MOST_UNCONFIRMED, Mark, Origin, Publication,
+    Receipt, Reception, Refusal, Ticket, Timestamp, Verb, Verdict,
 };
 use fe2o3_amqp_types::definitions::AmqpError::InvalidField;
 use fe2o3_amqp_types::definitions::LinkError::Stolen;
@@ -47,6 +47,9 @@ pub(super) struct Moving {
     syncing: Option<(Ticket, u64)>,
     confirmed: u64,
     listener: Listener,
+    /// What the far side has given back, with when to fail it. And when the link is next woken for that.
+    given_back: VecDeque<(Instant, Lock)>,
+    alarm: Option<Instant>,
 }
 
 impl Moving {
@@ -61,6 +64,8 @@ impl Moving {
             syncing: None,
             confirmed: 0,
             listener: Listener::default(),
+            given_back: VecDeque::new(),
+            alarm: None,
         }
     }
 
@@ -134,6 +139,41 @@ impl Moving {
             }
         }
         verdict
+    }
+
+    /// A route or a broker that is going away gives back what it has. So those stay locked for the pause, and
+    /// if the link ends meanwhile they keep their places, with no failure. Returns what [`Consumer::settle`] does.
+    pub(super) fn settle(&mut self, consumer: &Consumer, locks: &[Lock], verdict: &Verdict) -> Vec<usize> {
+        if verdict.verb != Verb::Fail
+            || verdict.edits.size() > 0
+            || self.given_back.len() + locks.len() > MOST_UNCONFIRMED as usize
+        {
+            return consumer.settle(locks, verdict);
+        }
+        let due = Instant::now() + RETRY_PAUSE;
+        self.given_back.extend(locks.iter().map(|lock| (due, *lock)));
+        self.retry_overdue(consumer);
+        Vec::new()
+    }
+
+    pub(super) fn retry_overdue(&mut self, consumer: &Consumer) {
+        if self.given_back.is_empty() {
+            return;
+        }
+        let now = Instant::now();
+        let overdue = self.given_back.partition_point(|(due, _)| *due <= now);
+        if overdue > 0 {
+            let locks: Vec<Lock> = self.given_back.drain(..overdue).map(|(_, lock)| lock).collect();
+            consumer.settle(&locks, &Verb::Fail.into());
+        }
+        if let Some(&(due, _)) = self.given_back.front().filter(|_| self.alarm.is_none_or(|it| it <= now)) {
+            self.alarm = Some(due);
+            let waker = self.waker.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep_until(due.into()).await;
+                waker.wake();
+            });
+        }
     }
 }
 

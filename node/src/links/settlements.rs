@@ -136,7 +136,10 @@ impl Links {
                 (retired.lost, Ticket::default())
             }
             None => (
-                consumer.settle(locks, &verdict),
+                match &mut consuming.moving {
+                    Some(moving) => moving.settle(consumer, locks, &verdict),
+                    None => consumer.settle(locks, &verdict),
+                },
                 if awaited.is_empty() { Ticket::default() } else { self.wire.host.flush() },
             ),
         };

@@ -92,6 +92,10 @@ impl Dialler {
         }
     }
 
+    pub(crate) fn shows_certificate(&self, url: &Url) -> bool {
+        self.has_certificate && url.is_tls
+    }
+
     /// PLAIN if the URL has a user, EXTERNAL with a certificate, and otherwise ANONYMOUS.
     pub(crate) fn credential(&self, url: &Url) -> Credential {
         fn of(mut mechanism: impl Mechanism) -> Credential {
@@ -99,7 +103,7 @@ impl Dialler {
         }
         match &url.login {
             Some((user, password)) => of(Plain::new(user, password)),
-            None if self.has_certificate && url.is_tls => {
+            None if self.shows_certificate(url) => {
                 Credential { mechanism: "EXTERNAL".to_owned(), initial_response: Vec::new() }
             }
             None => of(Anonymous::new()),

@@ -181,7 +181,12 @@ impl Links {
         else {
             return;
         };
-        peer.fail(&how.to_string());
+        // TLS 1.3 refuses a client's certificate only after the client has finished its handshake.
+        let is_shown =
+            trunk.dialled.as_ref().is_some_and(|(url, _)| peer.settings.dialler.shows_certificate(url));
+        let is_suspect = is_shown && !was_serving && matches!(how, Ending::TransportLost);
+        let advice = if is_suspect { "; the peer may not trust this node's certificate" } else { "" };
+        peer.fail(&format!("{how}{advice}"));
         if let (Some((url, _)), Ending::PeerClosed { error: Some(error) }) = (&trunk.dialled, how)
             && error.condition == condition::CONNECTION_REDIRECT
         {

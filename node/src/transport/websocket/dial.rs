@@ -39,6 +39,7 @@ pub(in crate::transport) async fn connect<S: AsyncRead + AsyncWrite + Unpin>(
                 Ok(WebSocket::new(socket, bytes.split_off(length)).into_client())
             }
             Some(101) => Err(refusal("its Sec-WebSocket-Accept is wrong")),
+            Some(400) => Err(refusal("the answer has the status 400, as from a port that takes only TLS")),
             code => Err(refusal(&format!("the answer has the status {}", code.unwrap_or_default()))),
         };
     }
