@@ -84,6 +84,30 @@ groups:
         annotations:
           summary: "{{ $value }} entities on {{ $labels.instance }} are beyond limits.metric_entities"
 
+  - name: amqp10-peers
+    rules:
+      - alert: Amqp10PeerDown
+        expr: amqp10_peer_up == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Peer {{ $labels.peer }} of {{ $labels.instance }} is down"
+
+      - alert: Amqp10MoveStopped
+        # A peer that is down has the alert above, and not one more for each push and pull.
+        expr: amqp10_move_up == 0 and ignoring (direction, from, to) amqp10_peer_up == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "The {{ $labels.direction }} from {{ $labels.from }} to {{ $labels.to }} has stopped, though {{ $labels.peer }} is up"
+
+      - alert: Amqp10PushLagging
+        expr: amqp10_move_oldest_age_seconds > 300 and amqp10_move_up == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The push from {{ $labels.from }} to {{ $labels.peer }} is {{ $value | humanizeDuration }} behind"
+
   - name: amqp10-node
     rules:
       - alert: Amqp10NodeDown

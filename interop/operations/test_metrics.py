@@ -235,7 +235,8 @@ def test_crash_takes_back_no_count_that_was_scraped(start_node):
 def test_alert_rules_name_only_metrics_and_labels_that_exist(start_configured):
     node = start_configured(
         '[[topic]]\nname = "events"\nsubscription = [{ name = "audit" }]\n'
-        '[[queue]]\nname = "orders"\n[[stream]]\nname = "clicks"'
+        '[[queue]]\nname = "orders"\n[[stream]]\nname = "clicks"\n'
+        '[[peer]]\nname = "hq"\npush = [{ from = "orders", to = "orders" }]'
     )
     Api(node).put(path_of("groups", "clicks/groups/billing"), {})
     scrape, groups = Scrape(node), yaml.safe_load(ALERTS.read_text())["groups"]

@@ -14,6 +14,7 @@ mod links;
 mod logging;
 mod output;
 mod passwords;
+mod peer;
 mod progress;
 mod receive;
 mod remote;
@@ -66,6 +67,12 @@ enum Command {
     /// See, trace and close clients' connections
     #[command(after_help = connection::EXAMPLES)]
     Connection(Family<connection::Command>),
+    /// See the other nodes and brokers that the node links to
+    #[command(after_help = peer::EXAMPLES)]
+    Peer(Family<peer::Command>),
+    /// See the addresses that hand messages straight to receivers
+    #[command(after_help = peer::DIRECT_EXAMPLES)]
+    Direct(Family<peer::DirectCommand>),
     User(user::Args),
     #[command(subcommand)]
     Config(config::Command),
@@ -109,6 +116,8 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Entity(command) => command.run(),
         Command::Binding(family) => family.run(),
         Command::Connection(family) => family.run(),
+        Command::Peer(family) => family.run(),
+        Command::Direct(family) => family.run(),
         Command::Completions(args) => completions::run(args, CommandLine::command()),
         Command::Store(command) => store::run(command),
         Command::User(args) => user::run(args),

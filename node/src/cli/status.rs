@@ -1,5 +1,6 @@
 //! `amqp10 status`: the node at a glance, and what most needs attention.
 
+use std::cmp::Reverse;
 use std::io;
 use std::time::Duration;
 
@@ -9,8 +10,8 @@ use super::api::Failure;
 use super::context::{self, Answer, Context, Outcome};
 use super::output::{counted, print_json};
 use super::table::{Cell, Row, print_fields, print_table, print_title};
-use super::{connection, entity, links};
-use crate::admin::model::{Connection, Entity, Kind, Link, Overview};
+use super::{connection, entity, links, peer};
+use crate::admin::model::{Connection, Entity, Kind, Link, Overview, Peer};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -18,7 +19,7 @@ Examples:
   amqp10 status --top 20 --stalled 1m
   amqp10 status --json | jq .overview.depth.dead";
 
-/// Show the node at a glance: its oldest and deepest queues, dead letters and stalled consumers
+/// Show the node at a glance: its oldest and deepest queues, dead letters, stalled consumers and peers in trouble
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -39,6 +40,8 @@ struct Status {
     entities: Vec<Answer<Entity>>,
     /// The longest stalled first.
     stalled: Vec<Link>,
+    /// Those in trouble, the greatest lag first.
+    peers: Vec<Answer<Peer>>,
 }
 
 type Measure = fn(&Entity) -> f64;
@@ -55,7 +58,8 @@ pub(super) fn run(Args { top, stalled, context }: Args) -> Outcome {
         let overview: Answer<Overview> = context.api.get("overview")?;
         let entities = worst_entities(context, &overview.value, top.into())?;
         let stalled = stalled_links(context, stalled, top.into())?;
-        let status = Status { overview, entities, stalled };
+        let peers = troubled_peers(context, &overview.value)?;
+        let status = Status { overview, entities, stalled, peers };
         Ok(if context.json { print_json(&status) } else { print(&status) }?)
     })
 }
@@ -103,8 +107,20 @@ fn stalled_links(context: &Context, least: Duration, top: usize) -> Result<Vec<L
     Ok(links)
 }
 
-fn print(Status { overview, entities, stalled }: &Status) -> io::Result<()> {
+fn troubled_peers(context: &Context, node: &Overview) -> Result<Vec<Answer<Peer>>, Failure> {
+    let mut peers: Vec<Answer<Peer>> =
+        if node.peers > 0 { context.collect("peers".into(), None)? } else { Vec::new() };
+    peers.retain(|it| peer::trouble(&it.value).is_some());
+    peers.sort_by_key(|it| Reverse(it.value.lag));
+    Ok(peers)
+}
+
+fn print(Status { overview, entities, stalled, peers }: &Status) -> io::Result<()> {
     print_fields("", summary(&overview.value))?;
+    if overview.value.peers > 0 {
+        print_title(if peers.is_empty() { "No peer is in trouble" } else { "Peers in trouble" })?;
+        print_table(peers.iter().map(|it| peer::trouble_row(&it.value)))?;
+    }
     print_title(if entities.is_empty() {
         "No message is waiting"
     } else {

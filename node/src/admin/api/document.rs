@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::model::ErrorBody;
-use super::{backup, bindings, connections, entities, listing, messages, overview, sweeps};
+use super::{backup, bindings, connections, entities, listing, messages, overview, peers, sweeps};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -36,6 +36,9 @@ use super::{backup, bindings, connections, entities, listing, messages, overview
         connections::links,
         connections::close,
         connections::trace,
+        peers::list,
+        peers::show,
+        peers::list_direct,
     )
 )]
 struct Api;

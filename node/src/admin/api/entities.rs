@@ -46,6 +46,7 @@ pub(super) async fn create(
 ) -> Result<(StatusCode, Json<Entity>), Problem> {
     let address = place.address()?;
     caller.check(&[Right::Manage], address)?;
+    caller.check_here(address, "no link would reach an entity of that name on this node")?;
     let mut given: Settings = json(body).await?;
     let created = match place.kind() {
         Kind::Group => create_group(&caller, &place, given),

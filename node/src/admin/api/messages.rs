@@ -279,6 +279,8 @@ pub(super) async fn publish(
     _: InQuery<Nothing>,
     body: Body,
 ) -> Result<Json<Published>, Problem> {
+    caller.check(&[Right::Send], place.address()?)?;
+    caller.check_here(place.address()?, "send to it over AMQP, as `amqp10 send` does")?;
     let (to, host, shared) = (place.open(&caller, &[Right::Send], None)?, &caller.host, &caller.login.shared);
     to.check_publishable()?;
     let most = shared.whole_message_size() as usize;

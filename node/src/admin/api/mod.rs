@@ -10,6 +10,7 @@ mod listing;
 mod messages;
 pub(crate) mod model;
 mod overview;
+mod peers;
 mod place;
 mod sweeps;
 mod view;
@@ -34,6 +35,9 @@ pub(super) fn routes() -> Router<Readiness> {
         .route("/connections", get(connections::list))
         .route("/connections/{id}", get(connections::show).delete(connections::close))
         .route("/connections/{id}/trace", put(connections::trace))
+        .route("/peers", get(peers::list))
+        .route("/peers/{name}", get(peers::show))
+        .route("/direct", get(peers::list_direct))
         .route("/entities", get(listing::of_any_kind))
         .route("/{collection}", get(listing::of_one_kind))
         .route("/{collection}/{name}", entity)

@@ -2,10 +2,13 @@
 //!
 //! Times are RFC 3339, in UTC.
 
+mod peers;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+pub(crate) use self::peers::{Direct, Health, Move, Peer, PeerState};
 use crate::json::Message;
 
 /// The body of every response with a status of 400 or more.
@@ -46,6 +49,9 @@ pub(crate) struct Overview {
     pub(crate) subscriptions: u64,
     pub(crate) groups: u64,
     pub(crate) consumers: u64,
+    /// Those that the caller may see.
+    #[serde(default)]
+    pub(crate) peers: u64,
     /// Of all but streams.
     pub(crate) depth: Depth,
     /// The same. They fall when an entity is deleted.

@@ -30,6 +30,7 @@ pub(super) async fn show(caller: Caller, _: InQuery<Nothing>) -> Result<Json<Ove
             subscriptions: 0,
             groups: 0,
             consumers: 0,
+            peers: caller.configured_peers().len() as u64,
             depth: Depth::default(),
             totals: Totals::default(),
         };

@@ -50,10 +50,11 @@ impl Place {
 
     /// It checks no right.
     pub(super) fn describe(&self, caller: &Caller) -> Result<EntityInfo, Problem> {
-        let entity =
-            caller.host.describe(self.address()?).ok().filter(|entity| kind_of(entity) == self.kind());
+        let address = self.address()?;
+        let entity = caller.host.describe(address).ok().filter(|entity| kind_of(entity) == self.kind());
         entity.ok_or_else(|| {
-            Problem::not_found(format!("there is no {} {:?}", self.kind().as_str(), self.name))
+            let why = caller.elsewhere(address).map(|why| format!(" here: {why}")).unwrap_or_default();
+            Problem::not_found(format!("there is no {} {:?}{why}", self.kind().as_str(), self.name))
         })
     }
 

@@ -23,6 +23,7 @@ const PAGES: &[(&str, &str)] = files![
     "pages/topology.js",
     "pages/connections.js",
     "pages/connection.js",
+    "pages/peers.js",
 ];
 
 const OTHER_FILES: &[(&str, &str)] = files![

@@ -17,6 +17,7 @@ export interface Overview extends Record<`${Kind}s`, number> {
   user: string | null;
   virtual_hosts: string[];
   connections: number;
+  peers: number;
   consumers: number;
   memory_bytes: number | null;
   memory_limit_bytes: number;
@@ -114,4 +115,40 @@ export interface Link {
   held: number;
   held_sequences: number[];
   stalled_seconds: number | null;
+}
+
+export interface Health {
+  state: "up" | "connecting" | "down";
+  since: string;
+  last_error: string | null;
+  last_error_at: string | null;
+}
+
+export interface Peer extends Health {
+  name: string;
+  dials: string[];
+  address: string | null;
+  connection: number | null;
+  product: string | null;
+  routes: string[];
+  routed_links: number;
+  lag: number;
+  oldest_seconds: number | null;
+  moves: Move[];
+}
+
+export interface Move extends Health {
+  direction: "push" | "pull";
+  from: string;
+  to: string;
+  guarantee: "exactly-once" | "at-least-once" | null;
+  moved: number;
+  refused: number;
+  lag: number | null;
+  oldest_seconds: number | null;
+  lagging: boolean;
+}
+
+export interface Direct extends Record<"senders" | "receivers" | "credit" | "passed" | "returned" | "dropped", number> {
+  name: string;
 }

@@ -6,6 +6,7 @@ mod choice;
 mod entities;
 mod node;
 mod page;
+mod peers;
 
 use std::time::Duration;
 
@@ -53,7 +54,8 @@ fn gather(login: &Login, callers: &[Caller]) -> Vec<Box<dyn Section>> {
     for caller in callers {
         choice.offer_all(&caller.host_name, caller.survey());
     }
-    let mut sections: Vec<Box<dyn Section>> = vec![Box::new(choice.finish())];
+    let mut sections: Vec<Box<dyn Section>> =
+        vec![Box::new(choice.finish()), Box::new(peers::Peers::read(callers))];
     if callers.iter().any(|caller| caller.guard.may_monitor()) {
         sections.push(Box::new(node::Node::read(&login.shared)));
     }

@@ -1,12 +1,12 @@
-// What the person on call should look at first: stuck consumers, then growing queues, then the rest.
+// What the person on call should look at first: peers, stuck consumers, growing queues, then the rest.
 
 /** @import { Child } from "../dom.js" */
-/** @import { Entity, Link, Overview, Page } from "../model.js" */
+/** @import { Entity, Health, Link, Overview, Page, Peer } from "../model.js" */
 /** @import { IconName } from "./icons.js" */
 import { ApiError, entityPath, get, orRefusal } from "../api.js";
 import { h } from "../dom.js";
-import { duration, plural, rate, size } from "../format.js";
-import { entityHref } from "../router.js";
+import { duration, plural, rate, size, time } from "../format.js";
+import { entityHref, href } from "../router.js";
 import { backlog, latestRate, listEntities } from "../samples.js";
 import { entityLink, isConsumed } from "./entity.js";
 import { icon } from "./icons.js";
@@ -14,7 +14,7 @@ import { badge, card, empty } from "./layout.js";
 import { clientLink, isStuck } from "./links.js";
 
 /** @typedef {{ rank: number, tone: "bad" | "warn" | "muted", icon: IconName, words: Child }} Finding */
-/** @typedef {{ entities: Entity[], stuck: Map<Entity, Link[]> }} Survey */
+/** @typedef {{ entities: Entity[], stuck: Map<Entity, Link[]>, peers: Peer[] }} Survey */
 
 /** Of the deepest, the oldest and those with most dead letters, this many each are looked at. */
 const CANDIDATES = 50;
@@ -22,12 +22,13 @@ const CANDIDATES = 50;
 const MAX_LINK_REQUESTS = 5;
 const MAX_STUCK_LINKS = 3;
 const MAX_SHOWN = 6;
+const MAX_PEERS = 1000;
 const GROWTH_SECONDS = 15;
 /** A burst that is consumed sooner than this is no backlog. */
 const WAIT_SECONDS = 5;
 
-/** @returns {Promise<Survey>} */
-export async function survey() {
+/** @param {Overview} overview @returns {Promise<Survey>} */
+export async function survey(overview) {
   const pages = await Promise.all(
     ["messages", "oldest", "dead"].map((sort) => listEntities({ sort, limit: CANDIDATES })),
   );
@@ -39,11 +40,12 @@ export async function survey() {
     .sort((a, b) => (latestRate("out", a) ?? 0) - (latestRate("out", b) ?? 0) || backlog(b) - backlog(a))
     .slice(0, MAX_LINK_REQUESTS);
   const stuck = await Promise.all(suspects.map(stuckLinks));
-  return { entities, stuck: new Map(suspects.map((entity, index) => [entity, stuck[index]])) };
+  const peers = overview.peers > 0 ? (await get("peers", { limit: MAX_PEERS })).items : [];
+  return { entities, peers, stuck: new Map(suspects.map((entity, index) => [entity, stuck[index]])) };
 }
 
 /** @param {Overview} overview @param {Survey} survey */
-export function attention(overview, { entities, stuck }) {
+export function attention(overview, { entities, stuck, peers }) {
   const troubled = entities
     .filter(isConsumed)
     .map((entity) => ({ entity, findings: examine(entity, stuck.get(entity) ?? []) }))
@@ -52,11 +54,18 @@ export function attention(overview, { entities, stuck }) {
   const items = troubled
     .slice(0, MAX_SHOWN)
     .map(({ entity, findings }) => item(`${entity.kind} ${entity.name}`, entityLink(entity), findings));
+  const troubledPeers = peers
+    .map((peer) => ({ peer, findings: examinePeer(peer) }))
+    .filter(({ findings }) => findings.length > 0)
+    .sort((a, b) => a.findings[0].rank - b.findings[0].rank || b.peer.lag - a.peer.lag);
+  const peerItem = (/** @type {troubledPeers[0]} */ { peer, findings }) =>
+    item(`peer ${peer.name}`, h("a", { href: href("peers") }, `Peer ${peer.name}`), findings);
+  items.unshift(...troubledPeers.slice(0, MAX_SHOWN).map(peerItem));
   if (overview.disk_is_low) {
     const words = `Only ${size(overview.disk_free_bytes ?? 0)} of disk is free, so producers get no credit`;
     items.unshift(item("node", "This node", [{ rank: 0, tone: "bad", icon: "alert", words }]));
   }
-  const more = troubled.length > MAX_SHOWN && badge(`The worst ${MAX_SHOWN} are shown`);
+  const more = Math.max(troubled.length, troubledPeers.length) > MAX_SHOWN && badge(`The worst ${MAX_SHOWN} are shown`);
   const calm = empty(
     "All is well",
     "No queue is growing, no consumer is stuck, and there are no dead letters.",
@@ -103,6 +112,26 @@ function examine(entity, stuck) {
   if (isWaiting && consumers === 0) {
     const words = `No consumer, and the oldest message has waited ${duration(oldest_seconds)}`;
     findings.push({ rank: 3, tone: "muted", icon: "waiting", words });
+  }
+  return findings;
+}
+
+/** A peer that is down stands for its pushes and pulls. @param {Peer} peer */
+function examinePeer(peer) {
+  /** @type {Finding[]} */
+  const findings = [];
+  const since = (/** @type {Health} */ it) => `since ${time(it.since)}${it.last_error ? `: ${it.last_error}` : ""}`;
+  const stopped = peer.moves.find((it) => it.state !== "up");
+  if (peer.state !== "up") {
+    findings.push({ rank: 0, tone: "bad", icon: "alert", words: `Down ${since(peer)}` });
+  } else if (stopped) {
+    const words = `The ${stopped.direction} from ${stopped.from} to ${stopped.to} is down ${since(stopped)}`;
+    findings.push({ rank: 1, tone: "bad", icon: "alert", words });
+  }
+  if (peer.moves.some((it) => it.lagging || (it.state !== "up" && it.lag))) {
+    const waited = peer.oldest_seconds === null ? "" : `, the oldest for ${duration(peer.oldest_seconds)}`;
+    const words = `${plural(peer.lag, "message")} waiting to be pushed${waited}`;
+    findings.push({ rank: 2, tone: "warn", icon: "waiting", words });
   }
   return findings;
 }

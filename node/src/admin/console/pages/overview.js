@@ -17,7 +17,7 @@ addPage({
   open: () => ({
     title: "Overview",
     async load(overview) {
-      const found = await survey();
+      const found = await survey(overview);
       const deepest = found.entities
         .filter(isConsumed)
         .sort((a, b) => backlog(b) - backlog(a))
