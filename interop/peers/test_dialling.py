@@ -181,11 +181,14 @@ def test_a_link_is_redirected_to_another_host(dial, hq, new_mock):
 
 def test_the_failover_list_is_tried_once_the_peer_is_gone(dial, hq, new_mock):
     mock = new_mock()
-    dial(mock.url)
+    shop = dial(mock.url)
     listed = ["not a map", symbols(port=1), place(hq)]
     mock.answer().open(properties=symbols(failover_server_list=listed)).begin()
     mock.close()
     assert hq.receive("orders", 1) == ["a"]
+    hq.crash_and_restart()
+    shop.send("outbox", "b")
+    assert hq.receive("orders", 1) == ["b"]
 
 
 def test_a_node_does_not_dial_itself(new_node):

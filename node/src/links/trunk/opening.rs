@@ -92,10 +92,11 @@ impl Links {
         {
             return true;
         }
-        let listed =
-            open.properties.get("failover-server-list").and_then(Value::as_slice).unwrap_or_default();
-        let failovers = listed.iter().filter_map(|place| url.redirected(|key| place.get(key)));
-        peer.state.lock().failovers = failovers.take(MOST_FAILOVERS).collect();
+        // A stand-in that names no others must not make this node forget the stand-in itself.
+        if let Some(listed) = open.properties.get("failover-server-list").and_then(Value::as_slice) {
+            let failovers = listed.iter().filter_map(|place| url.redirected(|key| place.get(key)));
+            peer.state.lock().failovers = failovers.take(MOST_FAILOVERS).collect();
+        }
         if node.as_ref().is_some_and(|(tag, _)| *tag == self.shared.peers.tag) {
             self.give_up("its URL leads to this very node");
         } else if peer.settings.sas.is_some() {
