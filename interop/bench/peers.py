@@ -11,7 +11,7 @@ import contextlib
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from bench.compare import WORKLOADS
@@ -80,7 +80,7 @@ def direct(folder: Path, flags: Flags) -> float:
 
 
 def compare(
-    cases: dict[str, Callable[[Path, Flags], float]],
+    cases: Mapping[str, Callable[[Path, Flags], float]],
     workload: str,
     arguments: argparse.Namespace,
 ) -> list[float]:
