@@ -90,7 +90,7 @@ def compare(
     flags["count"] = round(count * arguments.scale)
     runs: dict[str, list[float]] = {label: [] for label in cases}
     for number in range(arguments.rounds):
-        for label in reversed(cases) if number % 2 else cases:
+        for label in reversed(list(cases)) if number % 2 else cases:
             with tempfile.TemporaryDirectory() as folder:
                 runs[label].append(cases[label](Path(folder), flags))
     base, ratios = next(iter(runs.values())), []
