@@ -20,7 +20,7 @@ pub(crate) use self::dial::keep_dialling;
 use self::paths::Paths;
 pub(crate) use self::settings::{Direction, Mesh, Move, PeerSettings, Sas};
 pub(crate) use self::state::{Peer, Phase, Shuttle};
-pub(crate) use self::switch::{Farewell, Head, Inlet, Mode, Outlet, Part, Passage, Switch, Verdict};
+pub(crate) use self::switch::{Farewell, Head, Inlet, Mode, NOBODY, Outlet, Part, Passage, Switch, Verdict};
 use crate::dialect::Dialect;
 use crate::shared::Policy;
 

@@ -7,7 +7,7 @@ mod sending;
 
 use std::time::{Duration, Instant};
 
-use amqp10_codec::AmqpError;
+use amqp10_codec::{AmqpError, DeliveryState};
 use amqp10_router::{Address, Host, Refusal};
 use fe2o3_amqp_types::definitions::LinkError::DetachForced;
 
@@ -138,6 +138,11 @@ impl Links {
         match (answer, ending) {
             (Some(answer), _) => {
                 let answer = self.fit_answer(*answer);
+                if let Some(Job::Leaving(leaving)) = self.table.get(link).map(|link| &mut link.job)
+                    && let Some(outcome) = answer.source.as_ref().and_then(|it| it.default_outcome.as_ref())
+                {
+                    leaving.default_outcome = DeliveryState::clone(outcome);
+                }
                 self.wire.connection.accept_link(link, answer);
                 self.table.set_timer(link, None);
                 return true;

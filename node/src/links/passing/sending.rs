@@ -11,16 +11,15 @@ use super::{PATIENCE, Pass, is_route, note};
 use crate::links::Links;
 use crate::links::table::Job;
 use crate::links::wire::Wire;
-use crate::peer::{Farewell, Mode, Outlet, Part, Passage, Verdict};
+use crate::peer::{Farewell, Mode, NOBODY, Outlet, Part, Passage, Verdict};
 use crate::protocol::{DeliveryId, Disposed, LinkId, NewDelivery, Token, error};
-
-/// In place of an inlet, for a delivery whose sender awaits no outcome.
-const NOBODY: u64 = 0;
 
 pub(in crate::links) struct Leaving {
     pub(in crate::links) pass: Pass,
     pub(in crate::links) outlet: Outlet,
     settle_mode: SenderSettleMode,
+    /// What a settlement with no outcome means.
+    pub(super) default_outcome: DeliveryState,
     unfinished: Option<Unfinished>,
     /// The deliveries that wait for the sender to settle, by its ids: ours, and the receiver's outcome.
     decided: HashMap<DeliveryId, (DeliveryId, DeliveryState)>,
@@ -34,6 +33,8 @@ pub(in crate::links) struct Leaving {
 struct Unfinished {
     token: Token,
     is_settled: bool,
+    /// The receiver has not waited for the end to give its outcome.
+    is_decided: bool,
     bytes: Vec<u8>,
     offset: usize,
     is_last: bool,
@@ -57,6 +58,7 @@ impl Leaving {
             pass,
             outlet,
             settle_mode,
+            default_outcome: DeliveryState::Released,
             unfinished: None,
             decided: HashMap::new(),
             progress: 0,
@@ -67,17 +69,16 @@ impl Leaving {
     fn send(&mut self, link: LinkId, wire: &mut Wire) -> Wait {
         loop {
             let can_write = wire.room() > 0 && wire.connection.window(link) > 0;
-            let Some(unfinished) = &mut self.unfinished else {
-                match wire.connection.credit(link) {
-                    0 => return Wait::Switch,
-                    _ if !can_write && self.outlet.lull().is_none() => return Wait::Output,
-                    _ if can_write && self.start(link, wire) => continue,
-                    _ => return Wait::Switch,
-                }
-            };
+            self.outlet.set_blocked(!can_write);
             if !can_write {
                 return Wait::Output;
             }
+            let Some(unfinished) = &mut self.unfinished else {
+                if wire.connection.credit(link) > 0 && self.start(link, wire) {
+                    continue;
+                }
+                return Wait::Switch;
+            };
             if unfinished.offset == unfinished.bytes.len() && !unfinished.is_last {
                 (unfinished.bytes, unfinished.is_last) = match self.outlet.take_part() {
                     None => return Wait::Sender,
@@ -117,8 +118,14 @@ impl Leaving {
         wire.reserve();
         let sent = wire.connection.start_delivery(link, &new, &[&bytes], tail.is_none());
         let offset = sent.map_or(0, |sent| sent.taken);
-        self.unfinished =
-            Some(Unfinished { token, is_settled: settled, bytes, offset, is_last: tail.is_none() });
+        self.unfinished = Some(Unfinished {
+            token,
+            is_settled: settled,
+            is_decided: false,
+            bytes,
+            offset,
+            is_last: tail.is_none(),
+        });
         self.finish_if(sent.is_some_and(|sent| sent.is_complete));
         true
     }
@@ -139,6 +146,9 @@ impl Leaving {
         let Some(unfinished) = self.unfinished.take() else { return };
         wire.connection.abort_delivery(link);
         self.outlet.abandon();
+        if unfinished.is_decided {
+            return;
+        }
         let (inlet, id) = sender_of(unfinished.token);
         let verdict = Verdict { id, state: DeliveryState::Released, is_settled: true };
         self.outlet.decide(if tells_sender { inlet } else { NOBODY }, verdict, !unfinished.is_settled);
@@ -162,7 +172,7 @@ impl Leaving {
         if !is_route(&self.outlet.switch) {
             let cut_off = self.unfinished.take().filter(|it| it.is_settled).map(|it| it.token);
             for (inlet, id) in wire.connection.undecided(link).into_iter().chain(cut_off).map(sender_of) {
-                self.outlet.lose(inlet, id, false);
+                self.outlet.lose(inlet, id);
             }
         }
         if is_refused {
@@ -226,8 +236,9 @@ impl Links {
             self.end_link(link, not_in_transaction());
             return true;
         }
-        let ((inlet, id), state) =
-            (sender_of(token), state.map_or(DeliveryState::Released, DeliveryStateRef::to_owned));
+        let (inlet, id) = sender_of(token);
+        let state = state.map_or_else(|| leaving.default_outcome.clone(), DeliveryStateRef::to_owned);
+        leaving.unfinished.iter_mut().for_each(|it| it.is_decided |= it.token == token);
         let is_settled = settled || !is_route(&leaving.outlet.switch);
         if !is_settled {
             leaving.decided.insert(id, (ours, state.clone()));

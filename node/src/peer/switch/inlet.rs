@@ -93,8 +93,9 @@ impl Inlet {
     pub(crate) fn review_credit(&mut self, current: u32, is_arriving: bool) -> Option<(u32, bool)> {
         let state = &mut *self.switch.state.lock();
         let ((share, free), is_scarce) = (state.share(), state.charge.budget().is_spent());
-        let inlet = state.inlets.get_mut(&self.key)?;
-        if inlet.credit? > current && self.is_draining {
+        let drains = self.switch.mode == Mode::Route && state.outlets.iter().any(|outlet| outlet.drains);
+        let (inlet, is_mid_drain) = (state.inlets.get_mut(&self.key)?, self.is_draining && drains);
+        if inlet.credit? > current && is_mid_drain {
             state.is_drained = true;
             state.outlets.iter().for_each(|outlet| outlet.waker.wake_by_ref());
         }
@@ -104,8 +105,9 @@ impl Inlet {
         inlet.awaits_progress |= most < share;
         // A delivery that is still being gathered has a claim on the receivers' credit.
         let [share, free] = [share, free].map(|credit| credit.saturating_sub(is_arriving.into()));
-        let drains = self.switch.mode == Mode::Route && state.outlets.iter().any(|outlet| outlet.drains);
-        let credit = if state.is_drained { 0 } else { share.min(most).max(current.into()).min(free) as u32 };
+        // A second grant would get a second answer, which could be taken for that of the next drain.
+        let wanted = if is_mid_drain && current > 0 { 0 } else { share.min(most) };
+        let credit = if state.is_drained { 0 } else { wanted.max(current.into()).min(free) as u32 };
         inlet.credit = Some(credit);
         let has_turned = std::mem::replace(&mut self.is_draining, drains) != drains;
         if free == 0 {
@@ -135,8 +137,8 @@ impl Inlet {
         self.switch.state.lock().inlets.get(&self.key).is_some_and(|inlet| inlet.bytes > 0)
     }
 
-    /// If nothing has moved since the last call: releases what waits for credit and, if its connection is held
-    /// up, dismisses the receivers that have the rest.
+    /// If nothing has moved since the last call: releases what waits for a receiver and, if the sender is still
+    /// held up, dismisses the receivers that have the rest.
     pub(crate) fn end_stall(&mut self) {
         let is_full = self.is_full();
         let mut state = self.switch.state.lock();
@@ -150,11 +152,21 @@ impl Inlet {
                 it.inlet == self.key && (is_full || !it.head.is_settled)
             });
         }
-        let is_single = state.outlets.len() == 1;
-        for outlet in state.outlets.iter_mut().filter(|_| is_full) {
-            let is_to_blame =
-                outlet.sending == Some(self.key) || outlet.queue.iter().any(|it| it.inlet == self.key);
-            if is_to_blame || is_single && self.switch.mode == Mode::Route {
+        state.review_credit();
+        drop(state);
+        let is_still_full = self.is_full();
+        let mut state = self.switch.state.lock();
+        let has_no_credit =
+            state.inlets.get(&self.key).is_some_and(|it| it.credit == Some(0) && it.bytes > 0);
+        let is_starved = has_no_credit && state.free() > 0;
+        for outlet in &mut state.outlets {
+            let is_to_blame = match self.switch.mode {
+                Mode::Direct => {
+                    (is_still_full || is_starved) && outlet.is_blocked && outlet.sending == Some(self.key)
+                }
+                Mode::Route | Mode::Detour => is_still_full,
+            };
+            if is_to_blame {
                 outlet.is_dismissed = true;
                 outlet.waker.wake_by_ref();
             }

@@ -17,7 +17,7 @@ use amqp10_router::{Budget, Charge};
 use parking_lot::Mutex;
 
 pub(crate) use self::inlet::Inlet;
-pub(crate) use self::outlet::Outlet;
+pub(crate) use self::outlet::{NOBODY, Outlet};
 use crate::protocol::DeliveryId;
 
 /// What a delivery takes besides its bytes.
@@ -97,7 +97,7 @@ struct State {
     inlets: BTreeMap<u64, InletState>,
     /// The one whose turn it is comes first.
     outlets: VecDeque<OutletState>,
-    /// No receiver has credit for these.
+    /// No receiver can take these yet.
     waiting: VecDeque<Passage>,
     tails: HashMap<u64, VecDeque<Part>>,
     charge: Charge,
@@ -129,8 +129,10 @@ struct OutletState {
     credit: u32,
     drains: bool,
     queue: VecDeque<Passage>,
-    /// The inlet of the delivery that it took last, until it asks for another.
+    /// The inlet of the large delivery that it has yet to take the rest of.
     sending: Option<u64>,
+    /// It receives from a direct address and cannot be written to, so it is passed over. Its credit still counts.
+    is_blocked: bool,
     /// Sent, and not settled.
     outstanding: u32,
     /// The sender's settlements, by the ids of the inlet.
@@ -239,7 +241,13 @@ impl State {
 
     /// The receivers' credit that no delivery has taken.
     fn free(&self) -> u64 {
-        self.outlets.iter().map(|outlet| u64::from(outlet.free())).sum()
+        let credit: u64 = self.outlets.iter().map(|outlet| u64::from(outlet.free())).sum();
+        credit.saturating_sub(self.waiting.len() as u64)
+    }
+
+    /// Has deliveries that an outlet will not send go first.
+    fn requeue(&mut self, queue: VecDeque<Passage>) {
+        queue.into_iter().rev().for_each(|passage| self.waiting.push_front(passage));
     }
 
     fn hold(&mut self, inlet: u64, bytes: usize) {
@@ -291,7 +299,8 @@ impl State {
     /// Gives each waiting delivery to the receiver with credit that has the least in hand.
     fn dispatch(&mut self) {
         while !self.waiting.is_empty() {
-            let able = self.outlets.iter().enumerate().filter(|(_, outlet)| outlet.free() > 0);
+            let able =
+                self.outlets.iter().enumerate().filter(|(_, outlet)| !outlet.is_blocked && outlet.free() > 0);
             let best = able.min_by_key(|(_, outlet)| outlet.outstanding as usize + outlet.queue.len());
             let Some(mut outlet) = best.map(|(at, _)| at).and_then(|at| self.outlets.remove(at)) else {
                 return;
