@@ -7,7 +7,7 @@ MAVEN := mvn --batch-mode --no-transfer-progress --file interop/java
 SETUPS := $(patsubst scripts/%.sh,%,$(wildcard scripts/setup-*.sh))
 
 # A suite is a folder of interop/. Python's share one pytest run.
-PYTHON_SUITES := core wire rabbitmq security operations peers
+PYTHON_SUITES := core wire rabbitmq security operations peers cluster
 TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 

@@ -11,8 +11,8 @@ from harness import HOST, Node
 from operations_support import Api, eventually, path_of, run
 
 
-def table(header, /, **keys):
-    """A [[header]] table of TOML. A key that is None is left out."""
+def toml_keys(**keys):
+    """Lines of TOML. A key that is None is left out."""
 
     def value(it):
         if isinstance(it, dict):
@@ -22,7 +22,11 @@ def table(header, /, **keys):
         return json.dumps(it)
 
     lines = (f"{key} = {value(it)}\n" for key, it in keys.items() if it is not None)
-    return f"[[{header}]]\n" + "".join(lines)
+    return "".join(lines)
+
+
+def table(header, /, **keys):
+    return f"[[{header}]]\n" + toml_keys(**keys)
 
 
 def peer(name, url=None, push=None, pull=None, **keys):
