@@ -102,6 +102,15 @@ pub enum StoreError {
     /// A restore into the directory failed, or was interrupted.
     #[error("a restore into the data directory {} did not finish: restore again, or remove the directory", .0.display())]
     PartlyRestored(PathBuf),
+    /// A node without a cluster was given the directory of a member.
+    #[error("the data directory {} belongs to a member of a cluster: start it with its [cluster] section, or restore a backup to run alone", .0.display())]
+    Member(PathBuf),
+    /// The cluster did not confirm a batch, or sent one that cannot be read.
+    #[error("replication failed: {0}")]
+    Replication(String),
+    /// The store is being closed.
+    #[error("the node is stopping")]
+    Stopping,
     /// A restore would overwrite what is there.
     #[error("{} is not empty: restore into a new or empty directory", .0.display())]
     NotEmpty(PathBuf),

@@ -23,8 +23,8 @@ use crate::store::blob::Graveyard;
 use crate::store::encoding::{Put, Reader};
 use crate::store::keys::Kind;
 use crate::topology::{Binding, Definition};
-use crate::workers::{self, Forward, Read};
-use crate::{Budget, Host, Listener, StoreError, Timestamp};
+use crate::workers::{self, Forward, Read, Sink};
+use crate::{Budget, Host, Journal, Listener, Replica, StoreError, Timestamp};
 
 /// An id is the number of the run that made it, then a count of this many bits.
 const ID_BITS: u32 = 40;
@@ -125,12 +125,25 @@ pub struct Router {
 impl Router {
     /// Opens or creates a data directory. It reads definitions and counts, and no messages.
     pub fn open(directory: &Path, options: Options) -> Result<Self, StoreError> {
+        let store = Store::open(directory, options.memory_limit / 16 * 5)?;
+        Self::start(Arc::new(store), Sink::Store, options)
+    }
+
+    /// Opens a router whose batches go through `journal`. The replica must have applied all earlier ones.
+    pub fn replicated(
+        replica: &Replica,
+        journal: impl Journal,
+        options: Options,
+    ) -> Result<Self, StoreError> {
+        Self::start(replica.store()?, Sink::Cluster(Box::new(journal)), options)
+    }
+
+    fn start(store: Arc<Store>, sink: Sink, options: Options) -> Result<Self, StoreError> {
         let (memory, opened) = (options.memory_limit, Timestamp::now());
-        let store = Arc::new(Store::open(directory, memory / 16 * 5)?);
         let mut batch = Batch::default();
         let boot = count_boot(&store, &mut batch)?;
         let graveyard = Graveyard::recover(&store, &mut batch)?;
-        store.commit(batch)?;
+        sink.commit(&store, batch)?;
 
         let (reads, requests) = mpsc::channel();
         let (forwards, to_forward) = mpsc::channel();
@@ -161,7 +174,7 @@ impl Router {
             services,
             hosts: Hosts::default(),
             threads: Mutex::default(),
-            directory: directory.into(),
+            directory: store.directory.path.clone(),
             opened,
         };
         router.recover(&store)?;
@@ -170,7 +183,7 @@ impl Router {
         router.services.clock.ring_at(Instant::now());
 
         router.spawn("journal", &store, move |work| {
-            work.run_journal(graveyard).map(|()| work.store.stop_compacting())
+            work.run_journal(&sink, graveyard).map(|()| sink.finish(&work.store))
         })?;
         router.spawn("reader", &store, move |work| work.run_reader(&requests))?;
         router.spawn("forwarder", &store, move |work| work.run_forwarder(&to_forward))?;
@@ -271,6 +284,11 @@ impl Router {
     pub fn poll_failure(&self, listener: &mut Listener, waker: &Waker) -> Poll<StoreError> {
         self.services.failed.poll(1, listener, waker);
         self.services.failure().cloned().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Fails the router, because others may now be writing: it stores and confirms nothing more.
+    pub fn abandon(&self, why: &str) {
+        self.services.fail(StoreError::Replication(why.to_owned()));
     }
 
     /// Commits what is left and releases the directory. It blocks. Later changes are not stored.

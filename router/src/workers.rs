@@ -15,7 +15,7 @@ use crate::store::batch::Batch;
 use crate::store::blob::Graveyard;
 use crate::store::load::Load;
 use crate::topology::EntityId;
-use crate::{Host, StoreError};
+use crate::{Host, Journal, StoreError};
 
 /// The clock runs at least this often, for the disk, the cache, and a system clock that was set.
 const CLOCK_PERIOD: Duration = Duration::from_secs(1);
@@ -38,6 +38,31 @@ pub(crate) enum Read {
 
 /// An entity that has messages to forward, or none to stop the forwarder. Each is waiting at most once.
 pub(crate) type Forward = Option<(Host, EntityId)>;
+
+/// Where batches are committed.
+pub(crate) enum Sink {
+    Store,
+    Cluster(Box<dyn Journal>),
+}
+
+impl Sink {
+    /// Returns once the batch is durable and can be read from `store`, with about its size.
+    pub(crate) fn commit(&self, store: &Store, batch: Batch) -> Result<usize, StoreError> {
+        match self {
+            Self::Store => store.commit(batch),
+            Self::Cluster(journal) => {
+                journal.commit(batch.transcribe()).map(|()| batch.size()).map_err(StoreError::Replication)
+            }
+        }
+    }
+
+    /// A replica goes on without its router.
+    pub(crate) fn finish(&self, store: &Store) {
+        if matches!(self, Self::Store) {
+            store.stop_compacting();
+        }
+    }
+}
 
 struct Unpark(Thread);
 
@@ -69,7 +94,7 @@ impl Work {
 
     /// Commits all that is waiting as one synced write, over and over. Batches form by themselves:
     /// whatever arrives during one sync goes into the next.
-    pub(crate) fn run_journal(&self, mut graveyard: Graveyard) -> Result<(), StoreError> {
+    pub(crate) fn run_journal(&self, sink: &Sink, mut graveyard: Graveyard) -> Result<(), StoreError> {
         let mut written = 0;
         loop {
             let running = self.services.journal.wait();
@@ -82,7 +107,7 @@ impl Work {
             graveyard.settle_holds(&self.store, &mut batch)?;
             if !batch.is_empty() {
                 let started = Instant::now();
-                let bytes = self.store.commit(batch)?;
+                let bytes = sink.commit(&self.store, batch)?;
                 self.services.commits.add(bytes, started.elapsed(), self.services.backlog.is_spent());
                 written += bytes;
             }

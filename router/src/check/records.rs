@@ -49,7 +49,8 @@ impl Checker<'_> {
             Ok(())
         })?;
         // Ids begin with this count, so without it new entities would take the ids of old ones.
-        if family == Family::State && self.report.records > 0 && !self.has(Kind::Boot, 0)? {
+        let bookmarks = u64::from(self.has(Kind::Bookmark, 0)?);
+        if family == Family::State && self.report.records > bookmarks && !self.has(Kind::Boot, 0)? {
             self.report.add("records", "the count of starts is missing");
         }
         Ok(())
@@ -81,6 +82,7 @@ impl Checker<'_> {
             Kind::GroupState if tail(key)? != [hash_of_state(value)?] => {
                 Err(StoreError::Damaged("group state"))
             }
+            Kind::Bookmark => Ok(()),
             Kind::GroupState | Kind::Summary | Kind::Chunk | Kind::Marks | Kind::Note | Kind::Piece => Ok(()),
             Kind::Priority | Kind::Group | Kind::Alarm | Kind::Grave | Kind::Upload => Ok(()),
         }

@@ -71,7 +71,7 @@ impl Batch {
     }
 
     /// About how many bytes RocksDB will log for it.
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         let value = |change: &Change| match change {
             Change::Put(_, value) => value.len(),
             Change::PutChunk(_, chunk) => chunk.bytes().len(),

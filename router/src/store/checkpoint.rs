@@ -20,7 +20,7 @@ use crate::StoreError;
 /// They keep their disk space until this is dropped, which blocks while it removes them.
 #[derive(Debug)]
 pub struct Checkpoint {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     files: Vec<(String, u64)>,
 }
 
@@ -29,9 +29,7 @@ impl Store {
     pub(crate) fn checkpoint(&self, number: u64) -> Result<Checkpoint, StoreError> {
         self.check_room_to_flush()?;
         let home = &self.directory.path;
-        let path = home.join(format!("{CHECKPOINT_PREFIX}{number}"));
-        fs::create_dir(&path).map_err(|cause| unusable(home, cause))?;
-        let mut checkpoint = Checkpoint { path, files: Vec::new() };
+        let mut checkpoint = Checkpoint::empty(home, number)?;
         rocksdb::checkpoint::Checkpoint::new(&self.db)
             .and_then(|source| source.create_checkpoint(checkpoint.path.join(DATABASE)))
             .map_err(failed)?;
@@ -58,6 +56,12 @@ impl Store {
 }
 
 impl Checkpoint {
+    pub(super) fn empty(home: &Path, number: u64) -> Result<Self, StoreError> {
+        let path = home.join(format!("{CHECKPOINT_PREFIX}{number}"));
+        fs::create_dir(&path).map_err(|cause| unusable(home, cause))?;
+        Ok(Self { path, files: Vec::new() })
+    }
+
     fn complete(&mut self, home: &Path) -> io::Result<()> {
         for entry in fs::read_dir(self.path.join(DATABASE))? {
             let entry = entry?;
@@ -77,13 +81,23 @@ impl Checkpoint {
 
     /// Opens one of [`files`](Self::files).
     pub fn open(&self, name: &str) -> io::Result<File> {
+        File::open(self.place_of(name)?)
+    }
+
+    /// Creates a file that another checkpoint has, for the caller to write and sync.
+    pub fn create(&self, name: &str) -> io::Result<File> {
+        fs::create_dir_all(self.path.join(DATABASE))?;
+        File::create_new(self.place_of(name)?)
+    }
+
+    fn place_of(&self, name: &str) -> io::Result<PathBuf> {
         if !super::restore::is_part_of_checkpoint(name) {
             return Err(io::Error::new(
                 io::ErrorKind::NotFound,
                 format!("{name:?} is no file of a checkpoint"),
             ));
         }
-        File::open(self.path.join(name))
+        Ok(self.path.join(name))
     }
 }
 

@@ -13,13 +13,15 @@ pub(super) const DATABASE: &str = "db";
 pub(super) const LOCK_FILE: &str = "lock";
 /// While this file is there, the rest is not to be trusted.
 pub(super) const RESTORE_MARK: &str = "restore-unfinished";
+/// The database while another takes its place.
+const REPLACED: &str = "db.replaced";
 /// A number follows.
 pub(super) const CHECKPOINT_PREFIX: &str = "db.checkpoint-";
 
 /// Held for as long as the store is open.
 #[derive(Debug)]
 pub(crate) struct Directory {
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
     _lock: Option<File>,
 }
 
@@ -45,6 +47,7 @@ impl Directory {
         directory.check_restored()?;
         directory.check_format()?;
         directory.remove_checkpoints().map_err(|cause| unusable(path, cause))?;
+        directory.conclude_replacement().map_err(|cause| unusable(path, cause))?;
         Ok(directory)
     }
 
@@ -105,6 +108,30 @@ impl Directory {
             }
         }
         Ok(())
+    }
+
+    /// Takes the database of another directory on the same file system. Its own must be closed.
+    pub(super) fn replace_database(&self, source: &Path) -> Result<(), StoreError> {
+        Self { path: source.into(), _lock: None }.check_format()?;
+        let replace = || {
+            File::open(source.join(DATABASE))?.sync_all()?;
+            fs::rename(self.database(), self.path.join(REPLACED))?;
+            self.sync()?;
+            fs::rename(source.join(DATABASE), self.database())?;
+            self.sync()?;
+            self.conclude_replacement()
+        };
+        replace().map_err(|cause| unusable(&self.path, cause))
+    }
+
+    /// The old database comes back if the new one did not arrive.
+    fn conclude_replacement(&self) -> io::Result<()> {
+        let old = self.path.join(REPLACED);
+        match (old.exists(), self.database().exists()) {
+            (true, true) => fs::remove_dir_all(old),
+            (true, false) => fs::rename(old, self.database()),
+            (false, _) => Ok(()),
+        }
     }
 
     pub(super) fn database(&self) -> PathBuf {

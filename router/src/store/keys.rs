@@ -18,6 +18,8 @@ pub(crate) enum Family {
 pub(crate) enum Kind {
     /// 0: how many times the store has been opened.
     Boot = b'B',
+    /// 0: how far a cluster's log has been applied, in the node's own terms.
+    Bookmark = b'A',
     /// entity: its definition, in JSON.
     Entity = b'E',
     /// binding: its ends and its rule, in JSON.
@@ -61,8 +63,9 @@ impl Kind {
     pub(crate) const OF_A_QUEUE: [Self; 6] =
         [Self::Chunk, Self::Marks, Self::Note, Self::Priority, Self::Group, Self::Alarm];
 
-    const ALL: [Self; 19] = [
+    const ALL: [Self; 20] = [
         Self::Boot,
+        Self::Bookmark,
         Self::Entity,
         Self::Binding,
         Self::Document,
@@ -87,7 +90,7 @@ impl Kind {
     fn numbers(self) -> usize {
         match self {
             Self::Boot | Self::Entity | Self::Binding | Self::Document | Self::Summary => 1,
-            Self::Grave | Self::Holders | Self::Upload => 1,
+            Self::Bookmark | Self::Grave | Self::Holders | Self::Upload => 1,
             Self::Chunk | Self::Marks | Self::Note | Self::GroupState | Self::Hold | Self::Piece => 2,
             Self::Priority | Self::Group | Self::Newest | Self::Alarm => 3,
             Self::Seen => 4,
@@ -96,11 +99,14 @@ impl Kind {
 
     /// The kind and the owner of a stored key, if it is one that `family` can hold.
     pub(crate) fn parse(key: &[u8], family: Family) -> Option<(Self, u64)> {
-        let (first, numbers) = key.split_first()?;
-        let kind = Self::ALL.into_iter().find(|kind| *kind as u8 == *first)?;
+        let (kind, numbers) = (Self::of_key(key)?, key.get(1..)?);
         let owner = u64::from_be_bytes(*numbers.first_chunk()?);
         (numbers.len() == 8 * kind.numbers() && kind.family() == family && owner < u64::MAX)
             .then_some((kind, owner))
+    }
+
+    fn of_key(key: &[u8]) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| key.first() == Some(&(*kind as u8)))
     }
 
     fn family(self) -> Family {
@@ -119,6 +125,10 @@ pub(crate) struct Key {
 }
 
 impl Key {
+    pub(super) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        Some(Self { kind: Kind::of_key(bytes)?, bytes: bytes.to_vec() })
+    }
+
     pub(crate) fn and(mut self, number: u64) -> Self {
         self.bytes.reserve(24);
         self.bytes.extend(number.to_be_bytes());

@@ -13,8 +13,10 @@ pub(crate) mod keys;
 pub(crate) mod load;
 mod offline;
 mod reclaim;
+mod replica;
 mod restore;
 mod shredder;
+mod transcript;
 mod tuning;
 
 use std::ops::Range;
@@ -22,22 +24,35 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 use rocksdb::{
-    ColumnFamily, DB, DBPinnableSlice, DBRecoveryMode, ErrorKind, ReadOptions, WriteBatch, WriteOptions,
+    ColumnFamily, DB, DBPinnableSlice, DBRecoveryMode, ErrorKind, FlushOptions, ReadOptions, WriteBatch,
+    WriteOptions,
 };
 
-use self::batch::{Batch, Change};
+use self::batch::Batch;
 pub use self::checkpoint::Checkpoint;
 use self::directory::Directory;
 use self::keys::{Family, Key, Kind, tail};
 use self::reclaim::Debris;
+pub use self::replica::{Journal, Replica};
 pub use self::restore::Restore;
 use self::shredder::Shredder;
+use self::transcript::Step;
 use crate::StoreError;
 
 const LOG_FAMILY: &str = "log";
 
+/// What keeps a write through a crash.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Durability {
+    /// RocksDB's write-ahead log.
+    Own,
+    /// A cluster's log.
+    Replicated,
+}
+
 pub(crate) struct Store {
     db: DB,
+    durability: Durability,
     debris: Mutex<Debris>,
     shredder: Mutex<Shredder>,
     // Declared last, so that the lock outlives the database.
@@ -65,8 +80,16 @@ impl Store {
     /// `memory` is the store's share, for memtables and blocks.
     pub(crate) fn open(path: &Path, memory: usize) -> Result<Self, StoreError> {
         let directory = Directory::open(path)?;
+        if path.join(Replica::LOG_FOLDER).exists() {
+            return Err(StoreError::Member(path.into()));
+        }
+        Self::open_in(directory, memory, Durability::Own)
+    }
+
+    fn open_in(directory: Directory, memory: usize, durability: Durability) -> Result<Self, StoreError> {
         let open = |recovery| {
-            let (options, families) = tuning::options(memory, directory.is_new(), recovery);
+            let (mut options, families) = tuning::options(memory, directory.is_new(), recovery);
+            options.set_atomic_flush(durability == Durability::Replicated);
             DB::open_cf_descriptors(&options, directory.database(), families)
         };
         let (db, tear) = recover(open).map_err(failed)?;
@@ -76,7 +99,7 @@ impl Store {
         if directory.is_new() {
             directory.record_format()?;
         }
-        Ok(Self { db, debris: Mutex::default(), shredder: Mutex::default(), directory })
+        Ok(Self { db, durability, debris: Mutex::default(), shredder: Mutex::default(), directory })
     }
 
     fn family(&self, key: &Key) -> &ColumnFamily {
@@ -93,23 +116,42 @@ impl Store {
 
     /// Writes and syncs the batch, all or nothing. Returns about how many bytes that took.
     pub(crate) fn commit(&self, batch: Batch) -> Result<usize, StoreError> {
-        let (size, debris) = (batch.size(), self.debris_of(&batch));
-        let mut write = WriteBatch::with_capacity_bytes(size);
-        for change in batch.changes {
-            match change {
-                Change::Put(key, value) => write.put_cf(self.family(&key), key.bytes(), value),
-                Change::PutChunk(key, chunk) => write.put_cf(self.family(&key), key.bytes(), chunk.bytes()),
-                Change::Delete(key) => write.delete_cf(self.family(&key), key.bytes()),
-                Change::DeleteRange(keys) => {
-                    write.delete_range_cf(self.family(&keys.start), keys.start.bytes(), keys.end.bytes());
+        let size = batch.size();
+        self.write(batch.steps(), size, batch.dead_bytes).map(|()| size)
+    }
+
+    fn write<'a>(
+        &self,
+        steps: impl Iterator<Item = Step<'a>>,
+        size: usize,
+        dead_bytes: u64,
+    ) -> Result<(), StoreError> {
+        let (mut write, mut debris) = (WriteBatch::with_capacity_bytes(size), Debris::of(dead_bytes));
+        for step in steps {
+            self.note_debris(&step, &mut debris);
+            match step {
+                Step::Put(key, value) => write.put_cf(self.family(&key), key.bytes(), value),
+                Step::Delete(key) => write.delete_cf(self.family(&key), key.bytes()),
+                Step::DeleteRange(start, end) => {
+                    write.delete_range_cf(self.family(&start), start.bytes(), end.bytes());
                 }
             }
         }
         let mut options = WriteOptions::default();
-        options.set_sync(true);
+        options.set_sync(self.durability == Durability::Own);
+        options.disable_wal(self.durability == Durability::Replicated);
         self.db.write_opt(write, &options).map_err(failed)?;
         self.debris.lock().add(debris);
-        Ok(size)
+        Ok(())
+    }
+
+    /// Both families together: a replica is whole only so, and a write-ahead log stays until both are.
+    fn flush(&self) -> Result<(), StoreError> {
+        let families = [Family::State, Family::Log].map(|family| self.handle(family));
+        match self.db.flush_cfs_opt(&families, &FlushOptions::default()) {
+            Err(error) if error.kind() == ErrorKind::ShutdownInProgress => Err(StoreError::Stopping),
+            flushed => flushed.map_err(failed),
+        }
     }
 
     pub(crate) fn get(&self, key: &Key) -> Result<Option<DBPinnableSlice<'_>>, StoreError> {

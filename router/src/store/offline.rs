@@ -66,7 +66,16 @@ impl Store {
     pub(crate) fn open_to_read(path: &Path) -> Result<(Self, bool), StoreError> {
         let directory = Directory::open_to_read(path)?;
         let (db, is_torn) = open_to_read(&directory)?;
-        Ok((Self { db, debris: Mutex::default(), shredder: Mutex::default(), directory }, is_torn))
+        Ok((
+            Self {
+                db,
+                durability: super::Durability::Own,
+                debris: Mutex::default(),
+                shredder: Mutex::default(),
+                directory,
+            },
+            is_torn,
+        ))
     }
 
     /// About how many bytes its records take.

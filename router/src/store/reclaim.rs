@@ -9,8 +9,8 @@ use std::ops::Range;
 use rocksdb::LiveFile;
 use rocksdb::properties::LIVE_SST_FILES_SIZE;
 
-use super::batch::{Batch, Change};
 use super::keys::{Family, Key, Kind};
+use super::transcript::Step;
 use super::{LOG_FAMILY, Store, failed};
 use crate::StoreError;
 
@@ -36,6 +36,10 @@ pub(super) struct Debris {
 }
 
 impl Debris {
+    pub(super) fn of(dead_bytes: u64) -> Self {
+        Self { dead_bytes, ..Self::default() }
+    }
+
     fn cover(&mut self, low: &[u8], high: &[u8]) {
         let span = self.spans.entry(low[0]).or_insert_with(|| (low.to_vec(), high.to_vec()));
         if low < &span.0[..] {
@@ -64,23 +68,18 @@ impl Debris {
 }
 
 impl Store {
-    pub(super) fn debris_of(&self, batch: &Batch) -> Debris {
-        let mut debris = Debris { dead_bytes: batch.dead_bytes, ..Debris::default() };
-        for change in &batch.changes {
-            match change {
-                Change::Put(key, value) if key.family() == Family::Log => {
-                    debris.written_since_look += value.len() as u64;
-                }
-                Change::PutChunk(_, chunk) => debris.written_since_look += chunk.bytes().len() as u64,
-                Change::Delete(key) if key.family() == Family::Log => debris.cover(key.bytes(), key.bytes()),
-                Change::DeleteRange(keys) if keys.start.family() == Family::Log => {
-                    debris.cover(keys.start.bytes(), keys.end.bytes());
-                    debris.dead_bytes += self.bytes_in_files(keys);
-                }
-                _ => {}
+    pub(super) fn note_debris(&self, step: &Step<'_>, debris: &mut Debris) {
+        match step {
+            Step::Put(key, value) if key.family() == Family::Log => {
+                debris.written_since_look += value.len() as u64;
             }
+            Step::Delete(key) if key.family() == Family::Log => debris.cover(key.bytes(), key.bytes()),
+            Step::DeleteRange(start, end) if start.family() == Family::Log => {
+                debris.cover(start.bytes(), end.bytes());
+                debris.dead_bytes += self.bytes_in_files(&(start.clone()..end.clone()));
+            }
+            _ => {}
         }
-        debris
     }
 
     fn bytes_in_files(&self, keys: &Range<Key>) -> u64 {
@@ -94,7 +93,7 @@ impl Store {
         let mut shredder = self.shredder.lock();
         shredder.shred(&should_stop);
         shredder.let_go();
-        let (log, state) = (self.family(&Kind::Chunk.of(0)), self.family(&Kind::Summary.of(0)));
+        let log = self.family(&Kind::Chunk.of(0));
         let file_bytes = self.db.property_int_value_cf(log, LIVE_SST_FILES_SIZE).map_err(failed)?;
         let Some(debris) = self.debris.lock().take_if_due(file_bytes.unwrap_or(0)) else { return Ok(()) };
         let is_covered = |file: &LiveFile| {
@@ -111,12 +110,9 @@ impl Store {
         shredder.hold(
             files.filter(is_covered).map(|file| self.db.path().join(file.name.trim_start_matches('/'))),
         );
-        // A write-ahead log, with the bodies in it, stays until both families are flushed.
-        for family in [state, log] {
-            match self.db.flush_cf(family) {
-                Err(error) if error.kind() == rocksdb::ErrorKind::ShutdownInProgress => return Ok(()),
-                flushed => flushed.map_err(failed)?,
-            }
+        match self.flush() {
+            Err(StoreError::Stopping) => return Ok(()),
+            flushed => flushed?,
         }
         for (low, high) in debris.spans.values() {
             // It returns no error: RocksDB keeps that, and fails the journal's next write with it.
@@ -134,6 +130,7 @@ impl Store {
 
 #[cfg(test)]
 mod tests {
+    use super::super::batch::Batch;
     use super::*;
 
     const MIB: u64 = 1 << 20;
