@@ -6,7 +6,6 @@ use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
-use amqp10_router::StoreError;
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
@@ -236,7 +235,7 @@ fn serve(
         })?;
         let amqp = node.urls.first().cloned().unwrap_or_default();
         let _ = announce.send(Urls { amqp, http: node.http_urls.first().cloned() });
-        Ok(node.run_until(async { drop(stop.await) }).await?)
+        node.run_until(async { drop(stop.await) }).await.map_err(Cause::Start)
     })
 }
 
@@ -268,8 +267,6 @@ enum Cause {
     Exposed(HostPort),
     #[error(transparent)]
     Start(StartError),
-    #[error(transparent)]
-    Store(#[from] StoreError),
     #[error("cannot {action}: {cause}")]
     Io { action: &'static str, cause: io::Error },
     #[error("the node's thread panicked")]

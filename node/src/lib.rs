@@ -17,6 +17,7 @@ mod auth;
 mod buffers;
 mod cli;
 mod client;
+mod cluster;
 mod config;
 mod dialect;
 mod embed;
@@ -31,5 +32,6 @@ mod shared;
 mod traces;
 mod transport;
 
+#[doc(hidden)]
 pub use cli::run_command_line;
 pub use embed::{Builder, Error, Node};

@@ -16,8 +16,12 @@ const MAX_BODY_BYTES: usize = 256 * 1024;
 /// A host name and a port. Each entry of a feed repeats it.
 const MAX_AUTHORITY_BYTES: usize = 260;
 
+pub(super) fn is_for_azure(request: &Request) -> bool {
+    atom::parameter(request.uri().query().unwrap_or_default(), "api-version").is_some()
+}
+
 pub(super) async fn intercept(State(readiness): State<Readiness>, request: Request, next: Next) -> Response {
-    if atom::parameter(request.uri().query().unwrap_or_default(), "api-version").is_none() {
+    if !is_for_azure(&request) {
         return next.run(request).await;
     }
     let Reply { status, content_type, body } = answer(&readiness, request).await.unwrap_or_else(Reply::from);

@@ -90,6 +90,10 @@ async fn open(
     }
 }
 
+pub(super) async fn answer_one(stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer, routes: Router) {
+    answer(stream, peer, routes, Pace::start()).await;
+}
+
 async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer, routes: Router, pace: Arc<Pace>) {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: Request<Incoming>| {

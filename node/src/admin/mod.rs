@@ -3,6 +3,7 @@
 mod api;
 mod azure;
 mod caller;
+mod carry;
 mod connections;
 mod console;
 mod health;
@@ -13,17 +14,30 @@ mod problem;
 mod process;
 
 use axum::middleware::from_fn_with_state;
+use axum::{Extension, Router};
 use tokio::net::TcpListener;
 
 pub(crate) use self::api::model;
 pub(crate) use self::health::Readiness;
-use crate::transport::Certificates;
+use crate::transport::{Certificates, Peer, Socket};
 
 /// Serves until it is dropped.
 pub(crate) async fn serve(listener: TcpListener, tls: Option<Certificates>, readiness: Readiness) {
+    connections::serve(listener, tls, routes(&readiness)).await;
+}
+
+/// Makes what answers the connections that followers bring. Each of those bounds their number.
+pub(crate) fn carried(readiness: &Readiness) -> impl Fn(Box<dyn Socket>, Peer) + use<> {
+    let routes = routes(readiness).layer(Extension(carry::Brought));
+    move |socket, peer| drop(tokio::spawn(connections::answer_one(socket, peer, routes.clone())))
+}
+
+fn routes(readiness: &Readiness) -> Router {
     let routes = health::routes().merge(api::routes()).merge(metrics::routes()).merge(console::routes());
-    let routes = routes.with_state(readiness.clone()).layer(from_fn_with_state(readiness, azure::intercept));
-    connections::serve(listener, tls, routes).await;
+    routes
+        .with_state(readiness.clone())
+        .layer(from_fn_with_state(readiness.clone(), azure::intercept))
+        .layer(from_fn_with_state(readiness.clone(), carry::intercept))
 }
 
 #[cfg(test)]

@@ -67,6 +67,9 @@ fn parse_filter(text: &str) -> Result<Targets, String> {
 
 pub(super) fn start(Args { log: filter, log_format: format }: Args) -> Format {
     let has_colours = io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+    // openraft reports every try to reach a member that is down. The node says that once.
+    let names_raft = filter.iter().any(|(target, _)| target.starts_with("openraft"));
+    let filter = if names_raft { filter } else { filter.with_target("openraft", LevelFilter::OFF) };
     // Reporting a failed write would print to the same closed stream, and panic.
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let lines = match format {

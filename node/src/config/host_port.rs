@@ -8,6 +8,13 @@ use std::str::FromStr;
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) struct HostPort(String);
 
+impl HostPort {
+    /// An IPv6 address comes without its brackets.
+    pub(crate) fn host(&self) -> &str {
+        self.0.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']']))
+    }
+}
+
 impl FromStr for HostPort {
     type Err = String;
 

@@ -3,6 +3,7 @@
 //! In the `--config` file, a kind of entity has a module of its own, which reads its keys from a [`Table`].
 
 mod azure;
+mod cluster;
 mod entity;
 mod error;
 mod host_port;
@@ -61,6 +62,7 @@ pub(crate) struct Config {
     pub(crate) entities: Vec<Entity>,
     pub(crate) rabbitmq: Definitions,
     pub(crate) mesh: Mesh,
+    pub(crate) cluster: Option<crate::cluster::Settings>,
 }
 
 /// The files that configure a node.
@@ -128,6 +130,7 @@ impl Config {
         let (users, oauth) = (table.tables("user")?, table.table("oauth")?);
         let (http, traces) = (table.table("http")?, table.table("traces")?);
         let peers = [table.tables("peer")?, table.tables("direct")?];
+        let cluster = table.table("cluster")?;
         table.refuse_other_keys()?;
         let oauth = oauth.map(|table| oauth::read(table, folder)).transpose()?;
         let mut config = Self {
@@ -147,6 +150,7 @@ impl Config {
                 .collect(),
             rabbitmq: Definitions::default(),
             mesh: Mesh::default(),
+            cluster: cluster.map(|table| cluster::read(table, folder)).transpose()?,
         };
         config.mesh = peer::read(name, peers, &config.entities, folder)?;
         Ok((config, user::read_all(users, folder)?))

@@ -17,7 +17,7 @@ use tokio::time::sleep;
 
 use super::Links;
 use crate::protocol::error;
-use crate::shared::Shared;
+use crate::shared::Base;
 
 /// How long a connection that is late with its login has to read our `close`.
 const PARTING: Duration = Duration::from_secs(2);
@@ -53,7 +53,7 @@ enum Standing {
 
 /// One connection's place in the counts, until this is dropped.
 pub(crate) struct Admission {
-    shared: Arc<Shared>,
+    base: Arc<Base>,
     arrival: u64,
     fate: Arc<Fate>,
     standing: Standing,
@@ -63,11 +63,11 @@ impl Admission {
     /// Counts a socket that has just been accepted. `serve` makes the future that serves it, and the one
     /// returned runs that until it ends, is pushed out, or is late with its login.
     pub(crate) fn oversee<F: Future + Send + 'static>(
-        shared: &Arc<Shared>,
+        base: &Arc<Base>,
         serve: impl FnOnce(Self) -> F,
     ) -> Pin<Box<dyn Future<Output = ()> + Send>> {
-        let admission = Self::new(shared);
-        let (fate, timeout) = (Arc::clone(&admission.fate), shared.limits.login_timeout);
+        let admission = Self::new(base);
+        let (fate, timeout) = (Arc::clone(&admission.fate), base.limits.login_timeout);
         let mut serving = Box::pin(serve(admission));
         Box::pin(async move {
             let lateness = async {
@@ -92,9 +92,9 @@ impl Admission {
         })
     }
 
-    fn new(shared: &Arc<Shared>) -> Self {
-        let (fate, most) = (Arc::<Fate>::default(), shared.limits.connections_before_login);
-        let mut counts = shared.census.0.lock();
+    fn new(base: &Arc<Base>) -> Self {
+        let (fate, most) = (Arc::<Fate>::default(), base.limits.connections_before_login);
+        let mut counts = base.census.0.lock();
         if counts.strangers.len() >= most
             && let Some((_, oldest)) = counts.strangers.pop_first()
         {
@@ -106,14 +106,14 @@ impl Admission {
         counts.arrivals += 1;
         let arrival = counts.arrivals;
         counts.strangers.insert(arrival, Arc::clone(&fate));
-        Self { shared: Arc::clone(shared), arrival, fate, standing: Standing::Stranger }
+        Self { base: Arc::clone(base), arrival, fate, standing: Standing::Stranger }
     }
 
     /// Makes a member of a stranger, or says which limit is in the way.
     fn join(&mut self, user: Option<&str>) -> Result<(), String> {
-        let limits = &self.shared.limits;
-        let own_limit = user.and_then(|name| self.shared.access().users.get(name)?.max_connections);
-        let mut counts = self.shared.census.0.lock();
+        let limits = &self.base.limits;
+        let own_limit = user.and_then(|name| self.base.access().users.get(name)?.max_connections);
+        let mut counts = self.base.census.0.lock();
         if let Some(why) = self.fate.dismissal.get() {
             return Err(why.clone());
         }
@@ -140,10 +140,15 @@ impl Admission {
         Ok(())
     }
 
+    /// The connection goes on to the cluster's leader, which counts it and times its login.
+    pub(crate) fn hand_over(self) {
+        self.fate.decided.notify_one();
+    }
+
     /// Frees a member's place ahead of our `close`, so that its client can come straight back.
     pub(super) fn leave(&mut self) {
         let Standing::Member { user } = std::mem::replace(&mut self.standing, Standing::Gone) else { return };
-        let mut counts = self.shared.census.0.lock();
+        let mut counts = self.base.census.0.lock();
         counts.members -= 1;
         let Some(name) = user else { return };
         match counts.by_user.get_mut(&name) {
@@ -156,7 +161,7 @@ impl Admission {
 impl Drop for Admission {
     fn drop(&mut self) {
         self.leave();
-        self.shared.census.0.lock().strangers.remove(&self.arrival);
+        self.base.census.0.lock().strangers.remove(&self.arrival);
     }
 }
 

@@ -185,6 +185,9 @@ impl Links {
 
     /// Does what the router, the clock and other connections have made due.
     pub(crate) fn work(&mut self, now: Instant) {
+        if let Some(error) = self.shared.check_lease(now) {
+            self.close(error, now);
+        }
         let mut letters = std::mem::take(&mut self.letters);
         self.mailbox.collect(&mut letters);
         letters.drain(..).for_each(|letter| self.handle_letter(letter, now));
@@ -296,6 +299,9 @@ impl Links {
         self.has_container = self.shared.registry.take_container(&self.container, self.client.is_sole);
         if self.has_container {
             let mut ours = dialect::our_open(&self.client);
+            if let Some(list) = self.shared.cluster.as_ref().and_then(|it| it.failover_list(&self.peer)) {
+                ours.properties.insert("failover-server-list", list);
+            }
             self.greet_node(open, &mut ours);
             self.wire.connection.open(ours);
             self.recognise_node(now);

@@ -153,6 +153,7 @@ fn describe_header(header: &[u8; 8]) -> String {
             "speaks AMQP 0-9-1, which this node does not: use an AMQP 1.0 client".to_owned()
         }
         b"AMQP\x03\x01\x00\x00" => "asked for a SASL layer where none was on offer".to_owned(),
+        b"AMQP\x02\x01\x00\x00" => "asks for TLS where plain AMQP was expected".to_owned(),
         b"AMQP\x00\x01\x00\x00" => "does not offer a SASL layer".to_owned(),
         [0x15 | 0x16, 0x03, ..] => "speaks TLS where plain AMQP was expected".to_owned(),
         _ => format!("sent \"{}\" instead of an AMQP 1.0 header", header.escape_ascii()),

@@ -8,6 +8,7 @@ pub(crate) struct PortCertificates {
     /// One for each listener, in the order of the configuration.
     pub(super) listeners: Vec<(HostPort, Option<Certificates>)>,
     pub(super) http: Option<Certificates>,
+    pub(super) cluster: Option<Certificates>,
 }
 
 impl PortCertificates {
@@ -15,7 +16,8 @@ impl PortCertificates {
     pub(crate) fn load(config: &Config) -> Result<Self, TlsError> {
         let load = |files: &Option<TlsFiles>| files.as_ref().map(Certificates::load).transpose();
         let listeners = config.listeners.iter().map(|it| Ok((it.address.clone(), load(&it.tls)?)));
-        Ok(Self { listeners: listeners.collect::<Result<_, _>>()?, http: load(&config.http_tls)? })
+        let cluster = config.cluster.as_ref().map_or(Ok(None), |it| load(&it.tls))?;
+        Ok(Self { listeners: listeners.collect::<Result<_, _>>()?, http: load(&config.http_tls)?, cluster })
     }
 
     /// Reads what a new `config` names for the ports that have TLS now, and changes nothing.
@@ -29,6 +31,11 @@ impl PortCertificates {
             Some((certificates, named.remove(index).1))
         });
         let http = self.http.as_ref().zip(config.http_tls.as_ref());
-        listeners.chain(http).map(|(certificates, files)| certificates.prepare(files)).collect()
+        let cluster = self.cluster.as_ref().zip(config.cluster.as_ref().and_then(|it| it.tls.as_ref()));
+        listeners
+            .chain(http)
+            .chain(cluster)
+            .map(|(certificates, files)| certificates.prepare(files))
+            .collect()
     }
 }

@@ -3,10 +3,11 @@
 mod certificates;
 mod declare;
 mod import;
+mod member;
 mod port;
 mod reload;
+mod term;
 
-use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
 use std::panic::resume_unwind;
@@ -14,19 +15,22 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use amqp10_codec::{AmqpError, condition};
-use amqp10_router::{Listener, Options, Refusal, Router, StoreError};
+use amqp10_router::{Options, Refusal, Router, StoreError};
 use tokio::task::{JoinSet, spawn_blocking};
 
 use self::certificates::PortCertificates;
+use self::member::Member;
 use self::port::Port;
 pub(crate) use self::reload::{Reloader, Sources};
+use self::term::Stage;
 use crate::admin::{self, Readiness};
-use crate::config::{Config, ConfigError, Definitions, Entity, HostPort};
-use crate::peer::keep_dialling;
-use crate::shared::{DEFAULT_HOST, Shared};
+use crate::cluster::Cluster;
+use crate::config::{Config, ConfigError, HostPort};
+use crate::shared::{Base, Shared};
 use crate::traces::{ExportError, Traces};
 use crate::transport::{TlsError, accept_connections};
+
+const SHUTTING_DOWN: &str = "the node is shutting down";
 
 pub(crate) struct Settings {
     pub(crate) data_dir: PathBuf,
@@ -63,14 +67,20 @@ pub(crate) enum StartError {
 
 /// A node that has recovered and takes connections.
 pub(crate) struct Node {
-    shared: Arc<Shared>,
-    readiness: Readiness,
+    stage: Stage,
+    life: Life,
     reloader: Reloader,
     /// Where it takes AMQP, in the order of its listeners.
     pub(crate) urls: Vec<String>,
     pub(crate) http_urls: Vec<String>,
-    /// The loops that accept and dial, which end when this is dropped.
+    /// The loops that accept, which end when this is dropped.
     _listeners: JoinSet<()>,
+}
+
+enum Life {
+    /// Its one term, and the loops that dial its peers.
+    Lone(Arc<Shared>, JoinSet<()>),
+    Member(Member),
 }
 
 impl Node {
@@ -83,6 +93,10 @@ impl Node {
         let may_expose = allow_anonymous || !config.access.is_open();
         let amqp_ports = Port::claim_all("AMQP", &certificates.listeners, may_expose).await?;
         let http_ports = Port::claim_all("HTTP", http.as_slice(), may_expose).await?;
+        // Members prove a secret, so their port may be anywhere.
+        let place = config.cluster.as_ref().map(|it| (it.listen.clone(), certificates.cluster.clone()));
+        let cluster_ports = Port::claim_all("cluster", place.as_slice(), true).await?;
+        cluster_ports.iter().for_each(Port::warn_if_overheard);
         let ports = || amqp_ports.iter().chain(&http_ports);
         let exposed = ports().find_map(Port::exposed_address).filter(|_| !allow_anonymous);
         if !config.access.is_open() {
@@ -92,7 +106,7 @@ impl Node {
         let memory_limit = config.router.memory_limit;
         let traces = config.otlp_endpoint.map(|to| Traces::start(&to, memory_limit)).transpose()?;
 
-        let readiness = Readiness::default();
+        let readiness = Readiness::new(allow_anonymous);
         let mut listeners = JoinSet::new();
         let mut http_urls = Vec::new();
         for port in http_ports {
@@ -102,23 +116,43 @@ impl Node {
             http_urls.push(url);
         }
 
-        let router = recover(data_dir, config.router).await?;
-        declare(&router, &config.entities, &config.rabbitmq).await?;
-        let shared = Shared::new(router, config.policy, config.access, config.limits, &config.mesh, traces);
-        shared.peers.provide_ends(&shared.router.host(DEFAULT_HOST), &shared.policy);
-
-        let opened = amqp_ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>()?;
+        let cluster = match config.cluster {
+            Some(settings) => {
+                member::warn_if_weak(&settings);
+                let doors = member::doors(&settings, &amqp_ports);
+                Some(Cluster::open(settings, data_dir.clone(), config.router.clone(), doors).await?)
+            }
+            None => None,
+        };
+        let base =
+            Base::new(config.policy, config.access, config.limits, config.mesh, traces, cluster.clone());
+        readiness.set_base(&base);
+        let stage = Stage {
+            base: Arc::clone(&base),
+            readiness,
+            entities: config.entities,
+            definitions: config.rabbitmq,
+        };
+        let listen = |ports: Vec<Port>| ports.into_iter().map(Port::listen).collect::<Result<Vec<_>, _>>();
+        let (life, opened) = match cluster {
+            Some(cluster) => {
+                let opened = listen(amqp_ports)?;
+                (Life::Member(Member::start(cluster, config.router, listen(cluster_ports)?, &stage)), opened)
+            }
+            None => {
+                let router = recover(data_dir, config.router).await?;
+                let shared = stage.prepare(router, None).await?;
+                let opened = listen(amqp_ports)?;
+                (Life::Lone(Arc::clone(&shared), stage.begin(&shared)), opened)
+            }
+        };
         let urls = opened.iter().map(|(.., url)| url.clone()).collect();
-        readiness.set(Arc::clone(&shared), allow_anonymous);
         for (listener, tls, url) in opened {
-            listeners.spawn(accept_connections(listener, tls, Arc::clone(&shared)));
+            listeners.spawn(accept_connections(listener, tls, Arc::clone(&base)));
             tracing::info!("listening on {url}");
         }
-        for peer in shared.peers.configured.iter().filter(|peer| !peer.settings.urls.is_empty()) {
-            listeners.spawn(keep_dialling(Arc::clone(peer), Arc::clone(&shared)));
-        }
-        let reloader = Reloader { shared: Arc::clone(&shared), certificates, exposed };
-        Ok(Self { shared, readiness, reloader, urls, http_urls, _listeners: listeners })
+        let reloader = Reloader { base, certificates, exposed };
+        Ok(Self { stage, life, reloader, urls, http_urls, _listeners: listeners })
     }
 
     pub(crate) fn reloader(&self) -> Reloader {
@@ -127,26 +161,21 @@ impl Node {
 
     /// Serves until `stop` completes or the store fails. Then it closes every connection, commits
     /// what is left, releases the data directory and exports the last spans.
-    pub(crate) async fn run_until(self, stop: impl Future<Output = ()>) -> Result<(), StoreError> {
-        let farewell = tokio::select! {
-            biased;
-            // The cause may name files, which are no business of a client's. `close` returns it.
-            _ = failure(&self.shared.router) => {
-                AmqpError::new(condition::INTERNAL_ERROR, "the node is stopping, because its storage failed")
+    pub(crate) async fn run_until(self, stop: impl Future<Output = ()>) -> Result<(), StartError> {
+        let base = Arc::clone(&self.stage.base);
+        let outcome = match self.life {
+            Life::Lone(shared, _diallers) => {
+                let end = async {
+                    stop.await;
+                    base.stop();
+                    SHUTTING_DOWN
+                };
+                self.stage.serve(shared, end).await.map_err(Into::into)
             }
-            () = stop => AmqpError::new(condition::CONNECTION_FORCED, "the node is shutting down"),
+            Life::Member(member) => member.run_until(&self.stage, stop).await,
         };
-        self.readiness.clear();
-        self.shared.close_connections(farewell).await;
-        let shared = self.shared;
-        off_the_async_threads(move || {
-            let closed = shared.router.close();
-            shared.traces.iter().for_each(Traces::stop);
-            closed
-        })
-        .await?;
-        tracing::info!("stopped");
-        Ok(())
+        off_the_async_threads(move || base.traces.iter().for_each(Traces::stop)).await;
+        outcome.inspect(|()| tracing::info!("stopped"))
     }
 }
 
@@ -172,27 +201,6 @@ async fn recover(data_dir: PathBuf, options: Options) -> Result<Router, StoreErr
         Ok(router)
     })
     .await
-}
-
-/// Returns once the entities are on disk.
-async fn declare(router: &Router, entities: &[Entity], definitions: &Definitions) -> Result<(), StartError> {
-    import::check(router, definitions, entities)?;
-    declare::apply(&router.host(DEFAULT_HOST), entities)?;
-    import::apply(router, definitions)?;
-    let synced = async {
-        for (_, host) in router.hosts() {
-            host.synced(host.flush()).await;
-        }
-    };
-    tokio::select! {
-        () = synced => Ok(()),
-        error = failure(router) => Err(error.into()),
-    }
-}
-
-async fn failure(router: &Router) -> StoreError {
-    let mut listener = Listener::default();
-    poll_fn(|context| router.poll_failure(&mut listener, context.waker())).await
 }
 
 async fn off_the_async_threads<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

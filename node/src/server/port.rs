@@ -7,6 +7,7 @@ use rustix::io::Errno;
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
 use super::StartError;
+use crate::cluster::Door;
 use crate::config::HostPort;
 use crate::transport::Certificates;
 
@@ -59,6 +60,13 @@ impl Port {
     /// Its address, if other machines may reach it.
     pub(super) fn exposed_address(&self) -> Option<SocketAddr> {
         Some(self.address).filter(|address| !is_loopback(address))
+    }
+
+    /// `host` stands in for an address that means all of the machine's.
+    pub(super) fn door(&self, host: &str) -> Door {
+        let ip = self.address.ip();
+        let host = if ip.is_unspecified() { host.to_owned() } else { ip.to_string() };
+        Door { host, port: self.address.port(), is_tls: self.tls.is_some() }
     }
 
     pub(super) fn warn_if_overheard(&self) {

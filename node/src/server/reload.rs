@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{PortCertificates, off_the_async_threads};
 use crate::config::{Config, ConfigError, Files};
-use crate::shared::Shared;
+use crate::shared::Base;
 use crate::transport::{Prepared, TlsError};
 
 /// The files that a node was started with.
@@ -39,7 +39,7 @@ enum ReloadError {
 
 #[derive(Clone)]
 pub(crate) struct Reloader {
-    pub(super) shared: Arc<Shared>,
+    pub(super) base: Arc<Base>,
     pub(super) certificates: PortCertificates,
     /// An address beyond loopback, where the operator has not agreed to let everyone in.
     pub(super) exposed: Option<SocketAddr>,
@@ -65,19 +65,21 @@ impl Reloader {
         }
         let prepared = self.certificates.prepare(&config)?;
 
-        let named = config.listeners.iter().flat_map(|it| &it.tls).chain(&config.http_tls).count();
-        let in_use =
-            self.certificates.listeners.iter().flat_map(|it| &it.1).chain(&self.certificates.http).count();
+        let of_cluster = config.cluster.iter().flat_map(|it| &it.tls);
+        let named =
+            config.listeners.iter().flat_map(|it| &it.tls).chain(&config.http_tls).chain(of_cluster).count();
+        let PortCertificates { listeners, http, cluster } = &self.certificates;
+        let in_use = listeners.iter().flat_map(|it| &it.1).chain(http).chain(cluster).count();
         if prepared.len() < named.max(in_use) {
             tracing::warn!(
                 "a port that has gained or lost `tls`, or has moved, stays as it is until a restart"
             );
         }
-        if config.access.is_open() && !self.shared.access().is_open() {
+        if config.access.is_open() && !self.base.access().is_open() {
             tracing::warn!("the node has no users any more, so anyone who can reach it may do anything");
         }
         prepared.into_iter().for_each(Prepared::install);
-        self.shared.set_access(config.access);
+        self.base.set_access(config.access);
         Ok(())
     }
 }
@@ -86,8 +88,6 @@ impl Reloader {
 mod tests {
     use std::error::Error;
     use std::fs;
-
-    use amqp10_router::Router;
 
     use super::*;
 
@@ -99,17 +99,16 @@ mod tests {
         fs::write(&file, "[[user]]\nname = 'ann'")?;
         let config = sources.load()?;
         let certificates = PortCertificates::load(&config)?;
-        let router = Router::open(&folder.path().join("data"), config.router)?;
-        let shared = Shared::new(router, config.policy, config.access, config.limits, &config.mesh, None);
-        let mut reloader = Reloader { shared, certificates, exposed: Some("0.0.0.0:5672".parse()?) };
+        let base = Base::new(config.policy, config.access, config.limits, config.mesh, None, None);
+        let mut reloader = Reloader { base, certificates, exposed: Some("0.0.0.0:5672".parse()?) };
 
         fs::write(&file, "")?;
         assert!(matches!(reloader.apply(&sources), Err(ReloadError::Exposed(_))));
-        assert!(reloader.shared.access().users.contains_key("ann"));
+        assert!(reloader.base.access().users.contains_key("ann"));
 
         reloader.exposed = None;
         reloader.apply(&sources)?;
-        assert!(reloader.shared.access().is_open());
+        assert!(reloader.base.access().is_open());
         Ok(())
     }
 }

@@ -15,7 +15,11 @@ use tokio_rustls::TlsConnector;
 use super::{Peer, Socket, Url, websocket};
 use crate::protocol::Credential;
 
-impl Socket for tokio_rustls::client::TlsStream<TcpStream> {}
+impl Socket for tokio_rustls::client::TlsStream<TcpStream> {
+    fn session_key(&self) -> Option<[u8; 32]> {
+        self.get_ref().1.export_keying_material([0; 32], super::layers::SESSION_KEY_LABEL, None).ok()
+    }
+}
 
 /// Whom to trust, and which certificate to show.
 pub(crate) struct Dialler {

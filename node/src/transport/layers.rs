@@ -14,21 +14,36 @@ use super::{Certificates, Peer, hang_up, speaks_tls};
 /// Asks for TLS, and agrees to it (§5.2.1).
 const TLS_HEADER: FirstBytes = *b"AMQP\x02\x01\x00\x00";
 
+pub(super) const SESSION_KEY_LABEL: &[u8] = b"EXPORTER-Channel-Binding";
+
 type FirstBytes = [u8; ProtocolHeader::SIZE];
 
 /// A stream of AMQP bytes.
 pub(crate) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {
     /// Tells a layer that has frames of its own how large the peer lets them be.
     fn limit_frames(&mut self, _size: u32) {}
+
+    /// Under TLS, a value that only the two ends of this session know (RFC 9266).
+    fn session_key(&self) -> Option<[u8; 32]> {
+        None
+    }
 }
 
 impl Socket for TcpStream {}
 
-impl Socket for TlsStream<TcpStream> {}
+impl Socket for TlsStream<TcpStream> {
+    fn session_key(&self) -> Option<[u8; 32]> {
+        self.get_ref().1.export_keying_material([0; 32], SESSION_KEY_LABEL, None).ok()
+    }
+}
 
 impl Socket for Box<dyn Socket> {
     fn limit_frames(&mut self, size: u32) {
         (**self).limit_frames(size);
+    }
+
+    fn session_key(&self) -> Option<[u8; 32]> {
+        (**self).session_key()
     }
 }
 
@@ -36,6 +51,15 @@ impl Socket for Box<dyn Socket> {
 pub(super) enum Opened {
     Plain(TcpStream, Vec<u8>),
     Layered(Box<dyn Socket>, Vec<u8>),
+}
+
+impl Opened {
+    pub(super) fn boxed(self) -> (Box<dyn Socket>, Vec<u8>) {
+        match self {
+            Self::Plain(socket, first) => (Box::new(socket), first),
+            Self::Layered(socket, first) => (socket, first),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -27,33 +27,29 @@ pub(crate) use self::tls::{Certificates, Prepared, TlsError, speaks_tls};
 pub(crate) use self::url::Url;
 use self::websocket::Origins;
 pub(crate) use self::websocket::is_fixed_name;
+use crate::cluster::LEADER_PATIENCE;
 use crate::links::Admission;
-use crate::shared::Shared;
+use crate::shared::Base;
 
 /// After a failed accept, as when file descriptors run out, trying again at once would only spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How long we wait for a peer to hang up, once we have.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// Gives each connection a task of its own, until the node closes its connections.
-pub(crate) async fn accept_connections(
-    listener: TcpListener,
-    tls: Option<Certificates>,
-    shared: Arc<Shared>,
-) {
+/// Gives each connection a task of its own, until the node stops.
+pub(crate) async fn accept_connections(listener: TcpListener, tls: Option<Certificates>, base: Arc<Base>) {
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
-            () = shared.closing() => return,
+            () = base.stopping() => return,
         };
         match accepted {
             Ok((socket, peer)) => {
                 // Writes are batched already. This fails only on a socket that is dead.
                 let _ = socket.set_nodelay(true);
-                // At this level, so that a log of warnings alone also says whom they are about.
-                let span = tracing::error_span!("connection", %peer, id = tracing::field::Empty);
-                let serve = |admission| serve(socket, peer, tls.clone(), admission, Arc::clone(&shared));
-                tokio::spawn(Admission::oversee(&shared, serve).instrument(span));
+                admit(&base, peer, |admission| {
+                    serve(socket, peer, tls.clone(), admission, Arc::clone(&base))
+                });
             }
             Err(cause) => {
                 tracing::warn!(%cause, "cannot accept a connection");
@@ -63,29 +59,60 @@ pub(crate) async fn accept_connections(
     }
 }
 
+/// Serves a connection that a follower has brought as if `peer` had made it here.
+pub(crate) fn take_carried(socket: Box<dyn Socket>, peer: Peer, base: &Arc<Base>) {
+    if let Some(shared) = base.term() {
+        admit(base, peer.address, |admission| {
+            driver::serve(socket, Vec::new(), Instant::now(), peer, admission, shared)
+        });
+    }
+}
+
+fn admit<F: Future + Send + 'static>(base: &Arc<Base>, peer: SocketAddr, serve: impl FnOnce(Admission) -> F) {
+    // At this level, so that a log of warnings alone also says whom they are about.
+    let span = tracing::error_span!("connection", %peer, id = tracing::field::Empty);
+    tokio::spawn(Admission::oversee(base, serve).instrument(span));
+}
+
 /// TLS and the upgrade to WebSocket count towards the time to log in, which the [`Admission`] keeps.
 async fn serve(
     socket: TcpStream,
     address: SocketAddr,
     tls: Option<Certificates>,
     admission: Admission,
-    shared: Arc<Shared>,
+    base: Arc<Base>,
 ) {
     let (began, mut peer) = (Instant::now(), Peer::at(address));
-    let origins = Origins { listed: &shared.policy.allowed_origins, is_open: shared.access().is_open() };
+    let origins = Origins { listed: &base.policy.allowed_origins, is_open: base.access().is_open() };
     let opened = tokio::select! {
         opened = layers::open(socket, tls.as_ref(), origins, &mut peer) => opened,
-        () = shared.closing() => return,
+        () = base.stopping() => return,
     };
-    match opened {
-        Ok(Opened::Plain(socket, first)) => {
+    match (opened, base.term()) {
+        (Ok(Opened::Plain(socket, first)), Some(shared)) => {
             driver::serve(socket, first, began, peer, admission, shared).await
         }
-        Ok(Opened::Layered(socket, first)) => {
+        (Ok(Opened::Layered(socket, first)), Some(shared)) => {
             driver::serve(socket, first, began, peer, admission, shared).await
         }
-        Err(failure @ Failure::Left(_)) => tracing::debug!("{failure}"),
-        Err(failure) => tracing::warn!("{failure}"),
+        (Ok(opened), None) => Box::pin(find_leader(opened, began, peer, admission, base)).await,
+        (Err(failure @ Failure::Left(_)), _) => tracing::debug!("{failure}"),
+        (Err(failure), _) => tracing::warn!("{failure}"),
+    }
+}
+
+/// The leader may turn out to be this member.
+async fn find_leader(opened: Opened, began: Instant, peer: Peer, admission: Admission, base: Arc<Base>) {
+    let (Some(cluster), (socket, first)) = (&base.cluster, opened.boxed()) else { return };
+    tokio::select! {
+        shared = base.next_term() => driver::serve(socket, first, began, peer, admission, shared).await,
+        passage = cluster.amqp_passage(&peer) => {
+            admission.hand_over();
+            passage.carry(socket, first, base.stopping()).await;
+        }
+        () = base.stopping() => {}
+        // A refusal in SASL would read as a wrong password, which clients do not retry.
+        () = tokio::time::sleep(LEADER_PATIENCE) => tracing::warn!("closed a connection: this member can reach no leader"),
     }
 }
 

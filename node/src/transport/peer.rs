@@ -2,7 +2,10 @@
 
 use std::net::SocketAddr;
 
-#[derive(Clone, Debug)]
+use serde::{Deserialize, Serialize};
+
+/// A follower sends it to the leader, field by field in this order.
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Peer {
     pub(crate) address: SocketAddr,
     pub(crate) is_encrypted: bool,

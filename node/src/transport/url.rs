@@ -31,6 +31,10 @@ impl Url {
         self.is_tls
     }
 
+    pub(crate) fn port(&self) -> u16 {
+        self.port
+    }
+
     /// For `open`, and for the certificate to match.
     pub(crate) fn hostname(&self) -> &str {
         self.name.as_deref().unwrap_or(&self.host)
