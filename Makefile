@@ -12,7 +12,7 @@ TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 
 .PHONY: build run test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-tls bench-operations
-.PHONY: bench-peers bench-binaries test-binary
+.PHONY: bench-peers bench-cluster bench-binaries test-binary
 .PHONY: $(SETUPS) $(TESTS) $(LINTS) $(PYTHON_SUITES:%=test-%)
 # Cargo and pytest are parallel already, and package managers refuse to run twice at once.
 .NOTPARALLEL:
@@ -128,3 +128,8 @@ bench-operations: bench-binaries setup-python
 
 bench-peers: bench-binaries setup-python
 	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.peers $(ARGS)
+
+# It starts its nodes with the cluster suite's fixture.
+bench-cluster: bench-binaries setup-python setup-rabbitmq
+	cd interop && $(BENCH_ENV) RABBITMQ_PREFIX="$(CACHE)/rabbitmq" PYTHONPATH=cluster:operations:peers \
+		"$(VENV)/python" -m bench.cluster $(ARGS)

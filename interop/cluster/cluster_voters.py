@@ -1,0 +1,8 @@
+"""A new cluster serves once a majority votes. It survives a loss only once all do."""
+
+
+def wait_for_voters(cluster):
+    names = ", ".join(f'"{name}"' for name in sorted(cluster.members))
+    line = f"the voters become {{{names}}}"
+    cluster.wait(lambda: any(line in it.logged() for it in cluster), "all to vote")
+    return cluster
