@@ -92,6 +92,15 @@ def take_one(receiver):
     return take(receiver, 1)[0]
 
 
+def connect(node, **options):
+    return ServiceBusClient.from_connection_string(
+        f"Endpoint=sb://{node.host}:{node.port};"
+        "SharedAccessKeyName=RootManageSharedAccessKey;"
+        "SharedAccessKey=SAS_KEY_VALUE;UseDevelopmentEmulator=true;",
+        **options,
+    )
+
+
 class Bus:
     """A node and an SDK client. An entity is "queue" or ("topic", "subscription")."""
 
@@ -99,12 +108,7 @@ class Bus:
         self.node = node
         self.config = config
         # Without retries, a dropped link fails the check instead of being hidden.
-        self.client = ServiceBusClient.from_connection_string(
-            f"Endpoint=sb://{node.host}:{node.port};"
-            "SharedAccessKeyName=RootManageSharedAccessKey;"
-            "SharedAccessKey=SAS_KEY_VALUE;UseDevelopmentEmulator=true;",
-            retry_total=0,
-        )
+        self.client = connect(node, retry_total=0)
 
     def restart_with(self, *entities):
         self.config.write_text(config_text(*entities))
