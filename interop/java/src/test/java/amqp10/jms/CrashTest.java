@@ -10,7 +10,6 @@ import jakarta.jms.Queue;
 import jakarta.jms.Session;
 import jakarta.jms.Topic;
 import jakarta.jms.TransactionRolledBackException;
-import org.apache.qpid.jms.JmsConnectionFactory;
 import org.junit.jupiter.api.Test;
 
 /** What kill -9 must and must not take away. */
@@ -87,7 +86,7 @@ class CrashTest extends JmsCheck {
     @Test
     void failoverClientRollsBackAndCarriesOn() throws Exception {
         Queue queue = queue();
-        Connection connection = open(failover());
+        Connection connection = open(failover(node));
         MessageConsumer consumer = connection.createSession().createConsumer(queue);
         Session session = connection.createSession(Session.SESSION_TRANSACTED);
         send(session, queue, "interrupted");
@@ -104,7 +103,7 @@ class CrashTest extends JmsCheck {
     @Test
     void failoverClientResumesItsSubscriptions() throws Exception {
         Topic topic = topic();
-        Connection connection = open(failover("jms.clientID=shop"));
+        Connection connection = open(failover(node, "jms.clientID=shop"));
         Session session = connection.createSession();
         MessageConsumer plain = session.createConsumer(topic);
         MessageConsumer durable = session.createDurableConsumer(topic, "own", "text <> 'skip'", false);
@@ -118,11 +117,5 @@ class CrashTest extends JmsCheck {
         expectOnly(durable, "before", "after");
         expectOnly(shared, "before", "no property", "skip", "after");
         expectOnly(plain, "no property", "skip", "after");
-    }
-
-    /** Its time limits leave room for a restart. */
-    private JmsConnectionFactory failover(String... options) {
-        String limits = TIME_LIMITS.replace("10000", "40000") + "&failover.maxReconnectDelay=200";
-        return new JmsConnectionFactory("failover:(" + node.url() + ")?" + limits + "&" + String.join("&", options));
     }
 }

@@ -80,6 +80,12 @@ abstract class JmsCheck {
         return new JmsConnectionFactory(base + "?" + String.join("&", query));
     }
 
+    /** Its time limits leave room for a restart or an election. */
+    static JmsConnectionFactory failover(Node first, String... options) {
+        String limits = TIME_LIMITS.replace("10000", "40000") + "&failover.maxReconnectDelay=200";
+        return new JmsConnectionFactory("failover:(" + first.url() + ")?" + limits + "&" + String.join("&", options));
+    }
+
     Connection open(JmsConnectionFactory factory) throws JMSException {
         Connection connection = factory.createConnection();
         connections.add(connection);
