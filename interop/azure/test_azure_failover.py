@@ -35,7 +35,8 @@ def test_sender_and_receiver_carry_on(cluster):
         for message in take(receiver, 5):
             receiver.complete_message(message)
         assert bodies(take(receiver, 5)) == texts[5:10]
-        # Accepted behind the completions, so those are on a majority too.
+        # The next message is accepted behind the completions, so a majority has those too.
+        follower.wait_for_depth("q", 15)
         sender.send_messages(ServiceBusMessage(texts[20]))
 
         leader.kill()
@@ -48,7 +49,8 @@ def test_sender_and_receiver_carry_on(cluster):
     follower.wait_for_depth("q", 0)
 
 
-def test_receiver_that_holds_a_lock_gets_the_message_again(cluster):
+@pytest.mark.parametrize("tries_to_complete", [False, True])
+def test_a_held_message_comes_again(cluster, tries_to_complete):
     leader = cluster.leader()
     follower = cluster.others(leader)[0]
     with (
@@ -60,7 +62,9 @@ def test_receiver_that_holds_a_lock_gets_the_message_again(cluster):
         (held,) = take(receiver, 1)
 
         leader.kill()
-        # The first call after the kill: the receiver itself meets the election.
+        if tries_to_complete:
+            with pytest.raises(MessageLockLostError):
+                receiver.complete_message(held)
         (again,) = take(receiver, 1)
         assert (str(again), again.sequence_number) == ("held", held.sequence_number)
         with pytest.raises(MessageLockLostError):
