@@ -15,7 +15,9 @@ OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def path_of(collection, name, *rest):
-    return "/".join(["", collection, urllib.parse.quote(name, safe=""), *map(str, rest)])
+    return "/".join(
+        ["", collection, urllib.parse.quote(name, safe=""), *map(str, rest)]
+    )
 
 
 class Api:
@@ -73,7 +75,9 @@ class Api:
         return items
 
     def bodies(self, path, **query):
-        return [it["message"].get("body") for it in self.all(f"{path}/messages", **query)]
+        return [
+            it["message"].get("body") for it in self.all(f"{path}/messages", **query)
+        ]
 
 
 def run(node, *words, stdin=None, check=True, env=()):
@@ -86,7 +90,12 @@ def run(node, *words, stdin=None, check=True, env=()):
     }
     command = [os.environ["AMQP10_BIN"], *map(str, words)]
     done = subprocess.run(
-        command, input=stdin or "", env=variables, capture_output=True, text=True, timeout=50
+        command,
+        input=stdin or "",
+        env=variables,
+        capture_output=True,
+        text=True,
+        timeout=50,
     )
     assert not check or done.returncode == 0, done.stderr
     return done

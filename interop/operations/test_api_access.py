@@ -14,10 +14,13 @@ USERS = {
     "watcher": "monitor = true",
     "stranger": 'manage = ["other"]\nsend = ["other"]\nreceive = ["other"]',
 }
-CONFIG = "".join(
-    f'[[user]]\nname = "{name}"\npassword = "pw-{name}"\n{rights}\n'
-    for name, rights in USERS.items()
-) + '[[queue]]\nname = "orders"\n[[queue]]\nname = "other"\n[[topic]]\nname = "events"\n'
+CONFIG = (
+    "".join(
+        f'[[user]]\nname = "{name}"\npassword = "pw-{name}"\n{rights}\n'
+        for name, rights in USERS.items()
+    )
+    + '[[queue]]\nname = "orders"\n[[queue]]\nname = "other"\n[[topic]]\nname = "events"\n'
+)
 SEERS = "admin keeper reader writer watcher"
 
 
@@ -66,8 +69,12 @@ def operations(api):
     ],
 )
 def test_an_operation_needs_its_right(node, method, path, body, allowed):
-    statuses = {user: login(node, user).request(method, path, body).status for user in USERS}
-    assert [user for user, status in statuses.items() if status != 403] == allowed.split()
+    statuses = {
+        user: login(node, user).request(method, path, body).status for user in USERS
+    }
+    assert [
+        user for user, status in statuses.items() if status != 403
+    ] == allowed.split()
 
 
 def test_lists_hold_only_what_the_user_may_see(node):
@@ -81,9 +88,15 @@ def test_lists_hold_only_what_the_user_may_see(node):
 
 
 def test_a_connection_is_its_own_users_and_the_administrators(node):
-    client = BlockingConnection(node.url, user="reader", password="pw-reader", allowed_mechs="PLAIN")
+    client = BlockingConnection(
+        node.url, user="reader", password="pw-reader", allowed_mechs="PLAIN"
+    )
     seen = {user: login(node, user).all("/connections") for user in USERS}
-    assert [user for user, items in seen.items() if items] == ["admin", "reader", "watcher"]
+    assert [user for user, items in seen.items() if items] == [
+        "admin",
+        "reader",
+        "watcher",
+    ]
     path = path_of("connections", str(seen["reader"][0]["id"]))
     assert login(node, "stranger").refusal("DELETE", path)[0] == 404
     assert login(node, "watcher").refusal("DELETE", path)[0] == 403
@@ -114,13 +127,23 @@ def test_an_open_node_refuses_other_sites(api):
             {"Host": "shop.example"},
             {"Host": "shop.example", "Origin": "http://shop.example"},
         ]:
-            assert api.fetch(method, path, headers=headers).status == 403, (method, path, headers)
-    assert api.fetch("PUT", "/api/v1/queues/own", headers={"Origin": api.base}).status == 201
+            assert api.fetch(method, path, headers=headers).status == 403, (
+                method,
+                path,
+                headers,
+            )
+    assert (
+        api.fetch("PUT", "/api/v1/queues/own", headers={"Origin": api.base}).status
+        == 201
+    )
 
 
 def test_a_closed_node_serves_its_console_under_any_name(node):
     site = {"Host": "mq.example", "Origin": "http://mq.example"}
-    assert login(node, "admin").fetch("PATCH", "/api/v1/queues/orders", {}, site).status == 200
+    assert (
+        login(node, "admin").fetch("PATCH", "/api/v1/queues/orders", {}, site).status
+        == 200
+    )
 
 
 def test_the_document_is_whole(api):
@@ -136,7 +159,9 @@ def test_the_document_is_whole(api):
     names = {reference.rsplit("/", 1)[1] for reference in references(document)}
     assert "StoredMessage" in document["components"]["schemas"]
     assert names <= set(document["components"]["schemas"])
-    ids = [it["operationId"] for path in document["paths"].values() for it in path.values()]
+    ids = [
+        it["operationId"] for path in document["paths"].values() for it in path.values()
+    ]
     assert len(ids) == len(set(ids))
     for method, path in operations(api):
         reply = api.fetch(method, path)

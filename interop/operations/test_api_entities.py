@@ -9,7 +9,11 @@ from harness import unique
 def test_settings_are_the_config_files_and_a_change_touches_only_its_keys(api):
     path = path_of("queues", unique("a/b c"))
     made = api.put(path, {"max_deliveries": 3, "ttl": "10m", "max_bytes": "1MiB"})
-    assert (made["kind"], made["durable"], made["depth"]["messages"]) == ("queue", True, 0)
+    assert (made["kind"], made["durable"], made["depth"]["messages"]) == (
+        "queue",
+        True,
+        0,
+    )
     delay = {"first": "1s", "max": "5m"}
     settings = api.patch(path, {"ttl": None, "retry_delay": delay})["settings"]
     assert settings["max_deliveries"] == 3 and settings["max_bytes"] == 1 << 20
@@ -62,7 +66,9 @@ def test_children_have_parents_and_a_full_one_keeps_its_parent(api):
     assert api.refusal("GET", path_of("streams", f"{stream}/groups/g"))[0] == 404
     for region, routed in [("eu", True), ("us", False)]:
         message = {"body": region, "properties": {"region": region}}
-        assert api.post(path_of("topics", topic, "messages"), message) == {"routed": routed}
+        assert api.post(path_of("topics", topic, "messages"), message) == {
+            "routed": routed
+        }
     assert api.bodies(subscription) == ["eu"]
     assert [it["kind"] for it in api.all("/entities", parent=topic)] == ["subscription"]
     status, cause = api.refusal("DELETE", path_of("topics", topic), if_empty="true")
@@ -77,7 +83,9 @@ def test_bindings_route_and_are_listed_and_removed(api):
     for key in ["a.*", "b.#"]:
         assert api.post("/bindings", {**ends, "key": key})["key"] == key
     for subject in ["a.1", "a.1.2", "b.1.2"]:
-        api.post(path_of("topics", topic, "messages"), {"body": subject, "subject": subject})
+        api.post(
+            path_of("topics", topic, "messages"), {"body": subject, "subject": subject}
+        )
     assert api.bodies(path_of("queues", queue)) == ["a.1", "b.1.2"]
     assert "give the `name`" in api.refusal("DELETE", "/bindings", **ends)[1]
     first, second = api.all("/bindings", destination=queue, limit=1)
@@ -96,7 +104,9 @@ def test_pages_skip_and_repeat_nothing_while_entities_go(api):
     assert [it["name"] for it in page["items"] + rest] == names
     api.post(path_of("queues", names[7], "messages"), {"body": "x"})
     for sort in ["messages", "oldest"]:
-        assert api.get("/queues", search=prefix, sort=sort)["items"][0]["name"] == names[7]
+        assert (
+            api.get("/queues", search=prefix, sort=sort)["items"][0]["name"] == names[7]
+        )
 
 
 @pytest.mark.parametrize(

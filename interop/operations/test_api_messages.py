@@ -11,7 +11,9 @@ from harness import unique
 
 
 def numbered(count):
-    return [Message(body=f"m{n}", properties={"n": n}, durable=True) for n in range(count)]
+    return [
+        Message(body=f"m{n}", properties={"n": n}, durable=True) for n in range(count)
+    ]
 
 
 def new_queue(api, **settings):
@@ -23,7 +25,11 @@ def new_queue(api, **settings):
 def reject_all(client, address, count):
     consumer = client.consume(address, credit=count)
     for received in consumer.expect(count):
-        settle(received, Delivery.REJECTED, condition=Condition("app:bad", "no such customer"))
+        settle(
+            received,
+            Delivery.REJECTED,
+            condition=Condition("app:bad", "no such customer"),
+        )
     consumer.close()
 
 
@@ -128,7 +134,9 @@ def test_a_redrive_reaches_only_the_subscription_where_they_died(api, network):
     back = api.all(f"{sick}/messages")
     assert [it["message"]["body"] for it in back] == ["m2", "m0", "m1", "m3"]
     assert {(it["failures"], it["death"]) for it in back} == {(0, None)}
-    assert api.get(well)["depth"]["messages"] == 4 and api.get(sick)["depth"]["dead"] == 0
+    assert (
+        api.get(well)["depth"]["messages"] == 4 and api.get(sick)["depth"]["dead"] == 0
+    )
 
 
 @pytest.mark.parametrize("overflow", ["reject", "drop-oldest"])
@@ -140,7 +148,9 @@ def test_a_redrive_stops_at_a_full_queue_and_loses_nothing(api, network, overflo
     api.patch(path, {"max_length": 2, "overflow": overflow})
     status, cause = api.refusal("POST", f"{path}/redrive")
     assert status == 409 and "with 2 done" in cause and "max_length" in cause
-    assert api.bodies(path) + api.bodies(path, state="dead") == [f"m{n}" for n in range(5)]
+    assert api.bodies(path) + api.bodies(path, state="dead") == [
+        f"m{n}" for n in range(5)
+    ]
 
 
 def test_a_redrive_says_where_forwarded_dead_letters_went(api):
@@ -181,7 +191,13 @@ def test_a_group_is_redriven_and_rewound(api, network):
     consumer.expect(2)
     consumer.close()
     assert consumer.bodies == ["m1", "m3"]
-    for to, lag in [("first", 4), (3, 1), ("next", 0), ("1h", 4), ("2999-01-01T00:00:00Z", 0)]:
+    for to, lag in [
+        ("first", 4),
+        (3, 1),
+        ("next", 0),
+        ("1h", 4),
+        ("2999-01-01T00:00:00Z", 0),
+    ]:
         assert api.post(f"{group}/rewind", {"to": to})["lag"] == lag
     assert api.refusal("POST", f"{group}/rewind", {"to": "soon"})[0] == 400
     assert api.refusal("POST", path_of("streams", stream, "purge"))[0] == 400

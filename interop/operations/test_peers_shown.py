@@ -92,10 +92,10 @@ def test_a_peer_shows_each_push_and_pull_and_no_password(shop, hq):
     assert "pw-shop" not in json.dumps(shown) + str(Scrape(shop).samples)
 
 
-def test_lag_counts_a_group_and_a_shared_source_once_and_creates_nothing(
+def test_lag_counts_a_group_and_creates_nothing(
     start_configured,
 ):
-    pushes = '{from = "a", to = "x"}, {from = "a", to = "y"}, {from = "log/groups/g", to = "z"}'
+    pushes = '{from = "a", to = "x"}, {from = "log/groups/g", to = "z"}'
     node = start_configured(
         f'[[stream]]\nname = "log"\n[[peer]]\nname = "p"\npush = [{pushes}]'
     )
@@ -103,16 +103,12 @@ def test_lag_counts_a_group_and_a_shared_source_once_and_creates_nothing(
     publish(node, 2, "a")
     publish(node, 3, "log", "streams")
     shown = api.get("/peers/p")
-    assert ([it["lag"] for it in shown["moves"]], shown["lag"]) == ([2, 2, 3], 5)
+    assert ([it["lag"] for it in shown["moves"]], shown["lag"]) == ([2, 3], 5)
     # A group with no members has been handed nothing, and so has no age.
-    assert [it["oldest_seconds"] is None for it in shown["moves"]] == [
-        False,
-        False,
-        True,
-    ]
+    assert [it["oldest_seconds"] is None for it in shown["moves"]] == [False, True]
     assert not any(it["lagging"] for it in shown["moves"])
     api.delete("/queues/a")
-    assert [it["lag"] for it in api.get("/peers/p")["moves"]] == [None, None, 3]
+    assert [it["lag"] for it in api.get("/peers/p")["moves"]] == [None, 3]
     assert api.refusal("GET", "/queues/a")[0] == 404
 
 

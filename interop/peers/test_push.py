@@ -120,6 +120,7 @@ def test_another_brokers_reason_for_a_rejection_is_kept(new_node, new_mock):
     call.settle(call.expect("transfer"), rejected)
     [(reason, description)] = deaths(shop, 1)
     assert reason == "rejected" and "no such customer" in description
+    shop.wait_for_log("the peer rejects messages of a push")
     assert shop.depth("outbox", "ready") == 1, "there was credit for one only"
 
 
@@ -164,9 +165,11 @@ def test_the_target_may_be_a_stream_or_a_topic(link, kind, declared, path):
     wait_for_bodies(hq, path, ["a", "b", "c"])
 
 
-def test_a_push_from_a_topic_says_what_to_name(link):
-    shop, _ = link("push", origin=table("topic", name="outbox"))
-    shop.wait_for_log("name a subscription or a group")
+@either_way
+@pytest.mark.parametrize("source", ["topic", "stream"])
+def test_a_source_that_keeps_no_place_says_what_to_name(link, kind, source):
+    shop, hq = link(kind, origin=table(source, name="outbox"))
+    (shop if kind == "push" else hq).wait_for_log("name a subscription or a group")
 
 
 @either_way
@@ -250,6 +253,7 @@ def test_a_node_of_another_name_is_not_taken_for_the_peer(new_node):
     hq = new_node("hq").configure(peer("shop", push={"commands": "in"})).start()
     hq.send("commands", "for the shop")
     other = new_node("other").configure(peer("hq", hq.url, MOVE, expose=["*"])).start()
+    hq.wait_for_log("matches no [[peer]]")
     other.send("outbox", "a")
     hq.wait_for_depth("orders", 1)
     assert (hq.depth("commands", "ready"), other.depth("in")) == (1, 0)

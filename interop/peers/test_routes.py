@@ -262,3 +262,42 @@ def test_nodes_are_idle_while_links_wait(new_node, client_of):
     before = sum(map(cpu_ticks, nodes))
     session.connection.idle(1)
     assert sum(map(cpu_ticks, nodes)) - before < 15
+
+
+@pytest.fixture
+def login(new_node, client_of):
+    """Logs in at a node with users, which routes to an open one."""
+    users = [
+        table("user", name=name, password="secret-word", send=["*"], receive=[pattern])
+        for name, pattern in [("ann", "b.ann"), ("bob", "b.bob.*")]
+    ]
+    way = peer("b", new_node("b").start().url, route=["b.*"])
+    a = new_node("a").configure(*users, way).start()
+
+    def begin(name):
+        socket = client_of(a).socket().login("PLAIN", f"\0{name}\0secret-word".encode())
+        return socket.open(container_id="app").begin()
+
+    return begin
+
+
+def subscribe(session, topic, **fields):
+    source = Composite("source", address=f"topic://{topic}", durable=2)
+    return session.receiver(None, source=source, **fields)
+
+
+def test_a_route_does_not_move_anothers_subscription(login):
+    ann = login("ann")
+    subscribe(ann, "b.ann", name="s").detach(closed=False)
+    ann.sender("topic://b.ann").put(message(b"kept"))
+    refusal = end_of(subscribe(login("bob"), "b.bob.news", name="s"))
+    assert refusal.condition == "amqp:unauthorized-access"
+    assert "a route cannot move it" in refusal.description
+    assert take_all(subscribe(ann, "b.ann", name="s")) == [b"kept"]
+
+
+@pytest.mark.parametrize("capabilities", [None, ["topic"]])
+def test_a_routed_wildcard_needs_the_right_to_all_that_it_matches(login, capabilities):
+    source = Composite("source", address="b.bob.#", capabilities=capabilities)
+    link = login("bob").receiver(None, source=source)
+    assert end_of(link).condition == "amqp:unauthorized-access"

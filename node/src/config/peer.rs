@@ -37,6 +37,13 @@ pub(super) fn read(
         if mesh.peers.iter().any(|other| other.name == peer.name) {
             return Err(mistake(&table, "name", &format!("the peer {:?} is declared twice", peer.name)));
         }
+        let is_push = |it: &&Move| it.direction == Direction::Push;
+        let mut earlier = mesh.peers.iter().flat_map(|other| &other.moves).filter(is_push);
+        if let Some(twice) =
+            earlier.find(|old| peer.moves.iter().filter(is_push).any(|it| it.from == old.from))
+        {
+            return Err(mistake(&table, "push", &shared_source(&twice.from)));
+        }
         for local in peer.moves.iter().map(|it| Address::parse(it.local())) {
             mesh.own.insert(local.group().map_or(local.name, |(stream, _)| stream).to_owned());
         }
@@ -152,6 +159,13 @@ fn read_dialler(
         .map_err(|cause| Err(cause.to_string()))
 }
 
+/// Each would get a part of the messages, and one could take what the other has in doubt.
+fn shared_source(from: &str) -> String {
+    format!(
+        "{from:?} is moved twice: to copy messages, send them to a topic, and move a subscription for each copy"
+    )
+}
+
 fn read_move(
     mut table: Table<'_>,
     direction: Direction,
@@ -178,6 +192,17 @@ fn read_move(
         ));
     } else if moves.contains(&new) {
         return Err(mistake(&table, local_key, &format!("this {} is declared twice", direction.as_str())));
+    } else if moves.iter().any(|old| old.direction == direction && old.from == new.from) {
+        return Err(mistake(&table, "from", &shared_source(&new.from)));
+    } else if moves
+        .iter()
+        .any(|old| old.direction != direction && (&old.from, &old.to) == (&new.to, &new.from))
+    {
+        return Err(mistake(
+            &table,
+            "to",
+            "a push and a pull would send each message back and forth for ever",
+        ));
     }
     moves.push(new);
     Ok(())

@@ -8,7 +8,7 @@ use std::time::Instant;
 use amqp10_codec::{
     AmqpError, Attach, AttachTarget, DistributionMode, ReceiverSettleMode, Role, SenderSettleMode,
 };
-use amqp10_router::{Attachment, EntityKind, Lifetime, Locking, Publisher, Reading, Refusal, Start};
+use amqp10_router::{Address, Attachment, EntityKind, Lifetime, Locking, Publisher, Reading, Refusal, Start};
 use fe2o3_amqp_types::definitions::AmqpError::{NotAllowed, NotImplemented, ResourceLocked};
 
 use super::claiming::Claiming;
@@ -234,10 +234,8 @@ impl Links {
                 format!("'{}' is exclusive to another connection", attachment.destination().name()),
             ));
         }
-        let is_moving = self.neighbour().is_some()
-            && attach.desired_capabilities.iter().any(|it| it == once::CAPABILITY)
+        let is_moving = self.is_pull(attach)
             && attach.snd_settle_mode == SenderSettleMode::Unsettled
-            && attachment.destination().kind() != Some(EntityKind::Stream)
             && reading.locking == Locking::Linked;
         if is_moving {
             reading.locking = Locking::Moving;
@@ -270,6 +268,7 @@ impl Links {
         dialect: Dialect,
         waker: &Waker,
     ) -> Result<(Attachment, Reading, Tenure), AmqpError> {
+        let (is_routed, is_pull) = (self.proxied(attach).is_some(), self.is_pull(attach));
         let source = attach.source.get_or_insert_default();
         let (selection, refusal) = (Selection::read(source)?, self.refusal());
         let node = dialect.source(source)?;
@@ -285,6 +284,13 @@ impl Links {
             member.map_or_else(|| self.attach_node(node, waker), |member| member.map_err(refusal))?;
         attachment.pending().into_iter().for_each(|ticket| self.wire.fence(ticket));
         let is_topic = attachment.destination().kind() == Some(EntityKind::Topic);
+        if is_pull && (is_topic || attachment.destination().kind() == Some(EntityKind::Stream)) {
+            let name = attachment.destination().name();
+            return Err(error(
+                NotAllowed,
+                format!("'{name}' keeps no place for a pull: name a subscription or a group of it"),
+            ));
+        }
         let is_new_group =
             attachment.pending().is_some() && attachment.destination().settings().log.is_some();
         Selection::withdraw_unused(
@@ -314,11 +320,22 @@ impl Links {
                 rabbitmq::subscription_rule(&attachment.destination().settings(), binding_key, claim.rule);
         }
         claim.name.as_deref().map_or(Ok(()), |name| self.check_claimed(name))?;
+        // Only the first node knows the client's rights, and it has checked them for this topic alone.
+        let old = claim.name.as_deref().filter(|_| is_routed).and_then(|name| self.wire.host.claimed(name));
+        if old.is_some_and(|old| Address::parse(old.name()).name != attachment.destination().name()) {
+            let why = "the subscription's name is in use on another topic, and a route cannot move it";
+            return Err(self.refusal()(Refusal::Denied(why.to_owned())));
+        }
         let is_durable = claim.is_durable;
         let subscription =
             self.wire.host.subscribe(attachment.destination(), claim, waker).map_err(self.refusal())?;
         subscription.pending().into_iter().for_each(|ticket| self.wire.fence(ticket));
         Ok((subscription, Reading::default(), Tenure::Subscriber { _topic: attachment, is_durable }))
+    }
+
+    /// Whether another node attaches this link to move messages to itself.
+    fn is_pull(&self, attach: &Attach) -> bool {
+        self.neighbour().is_some() && attach.desired_capabilities.iter().any(|it| it == once::CAPABILITY)
     }
 
     fn check_node(&self, node: &Node<'_>, right: Right) -> Result<(), AmqpError> {

@@ -3,6 +3,7 @@
 //! The `attach` of the sending end names the queue, and each delivery's tag is its [`Mark`]. Both pass through
 //! routes unchanged. The router's [`Reception`] does the rest.
 
+use std::cell::Cell;
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -50,6 +51,7 @@ pub(super) struct Moving {
     /// What the far side has given back, with when to fail it. And when the link is next woken for that.
     given_back: VecDeque<(Instant, Lock)>,
     alarm: Option<Instant>,
+    has_warned: Cell<bool>,
 }
 
 impl Moving {
@@ -66,6 +68,7 @@ impl Moving {
             listener: Listener::default(),
             given_back: VecDeque::new(),
             alarm: None,
+            has_warned: Cell::new(false),
         }
     }
 
@@ -129,7 +132,10 @@ impl Moving {
         };
         match verdict.verb {
             Verb::Complete => count(|shuttle| &shuttle.moved),
-            Verb::DeadLetter(_) => count(|shuttle| &shuttle.refused),
+            Verb::DeadLetter(_) => {
+                self.warn_of_rejection();
+                count(|shuttle| &shuttle.refused);
+            }
             _ => {
                 return Verdict {
                     verb: Verb::Fail,
@@ -139,6 +145,18 @@ impl Moving {
             }
         }
         verdict
+    }
+
+    /// Once for each link, since a wrong right would have a whole backlog rejected.
+    fn warn_of_rejection(&self) {
+        if let Some(shuttle) = self.shuttle.as_ref().filter(|_| !self.has_warned.replace(true)) {
+            let (from, to) = (&shuttle.route.from, &shuttle.route.to);
+            tracing::warn!(
+                from,
+                to,
+                "the peer rejects messages of a push: they are dead-lettered, with its reason"
+            );
+        }
     }
 
     /// A route or a broker that is going away gives back what it has. So those stay locked for the pause, and

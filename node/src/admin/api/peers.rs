@@ -115,7 +115,7 @@ fn describe_move(shuttle: &Shuttle, source: Option<&EntityInfo>) -> Move {
 }
 
 fn describe(peer: &peer::Peer, host: &Host) -> Peer {
-    // Two pushes may share a source, whose messages wait only once.
+    // Two spellings of an address may name one source, whose messages wait only once.
     let (mut moves, mut lags) = (Vec::new(), BTreeMap::new());
     for shuttle in &peer.shuttles {
         let source = source(shuttle, host);

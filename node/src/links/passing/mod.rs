@@ -8,7 +8,7 @@ mod sending;
 use std::time::{Duration, Instant};
 
 use amqp10_codec::{AmqpError, DeliveryState};
-use amqp10_router::{Address, Host, Refusal};
+use amqp10_router::{Address, EntityKind, Host, Refusal};
 use fe2o3_amqp_types::definitions::LinkError::DetachForced;
 
 pub(super) use self::detours::Detours;
@@ -38,7 +38,15 @@ impl Pass {
     }
 
     pub(super) fn check(&self, guard: &Guard, host: &Host, right: Right) -> Result<(), Refusal> {
-        self.path.as_deref().map_or(Ok(()), |path| guard.check(host, right, Address::parse(path)))
+        let Some(address) = self.path.as_deref().map(Address::parse) else { return Ok(()) };
+        guard.check(host, right, address)?;
+        // Only the peer knows whether it is a topic, whose name would then be a pattern for others.
+        let as_topic = Address { kind: Some(EntityKind::Topic), ..address };
+        if right == Right::Receive && as_topic.is_wildcard() {
+            guard.check(host, right, as_topic)
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -94,6 +94,7 @@ impl Links {
             path: Some(named.address().to_string()),
             awaited: desk.as_ref().map(|desk| desk.title.clone()),
         };
+        pass.check(&self.guard, &self.wire.host, right).map_err(|refusal| dialect.refusal(refusal))?;
         let job = match attach.role {
             Role::Sender => {
                 Job::Entering(Box::new(Entering::new(pass, Inlet::new(&switch, waker.clone(), true))))

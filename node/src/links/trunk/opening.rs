@@ -134,6 +134,13 @@ impl Links {
                 && user.map_or(is_named, |user| user == settings.user && (is_named || user == settings.name))
         };
         *peer = self.shared.peers.configured.iter().find(fits).cloned();
+        if peer.is_none() && self.shared.peers.configured.iter().any(|it| it.settings.urls.is_empty()) {
+            tracing::warn!(
+                ?name,
+                user,
+                "a node has dialled in that matches no [[peer]]: see its top-level `name`"
+            );
+        }
         self.start_trunk(now);
     }
 
@@ -144,6 +151,10 @@ impl Links {
             .as_ref()
             .map_or_else(|| Desk::new("another node".to_owned()), |peer| Arc::clone(&peer.desk));
         if let Some(older) = desk.staff(self.id, &self.wire.waker) {
+            tracing::warn!(
+                "{} has connected again, which ends its older connection: if this repeats, two nodes share a name",
+                desk.title
+            );
             let error = AmqpError::new(
                 condition::CONNECTION_FORCED,
                 "a newer connection has come from the same peer",
