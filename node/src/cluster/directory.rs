@@ -80,6 +80,7 @@ impl Directory {
         }
         // Also after an earlier call that was cancelled.
         if self.cluster().is_none() {
+            self.log.mark_as_member().await?;
             self.log.set_record(IDENTITY, &*identity).await?;
             self.cluster.send_replace(identity.cluster);
         }

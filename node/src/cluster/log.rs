@@ -3,6 +3,7 @@
 //! A write is readable at once. One thread then syncs all that waits, and reports in order.
 
 use std::fmt::Debug;
+use std::fs::File;
 use std::io;
 use std::ops::{Bound, RangeBounds};
 use std::path::Path;
@@ -10,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
+use amqp10_router::Replica;
 use futures_util::{Stream, StreamExt, stream};
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogState, RaftLogReader};
@@ -77,7 +79,7 @@ impl Log {
         let db = Arc::new(db.map_err(io::Error::other)?);
         // What the last run wrote and did not sync now counts as stored.
         db.flush_wal(true).map_err(io::Error::other)?;
-        std::fs::File::open(path.join(".."))?.sync_all()?;
+        File::open(path.join(".."))?.sync_all()?;
         let (syncs, requests) = mpsc::channel::<Report>();
         let weak = Arc::downgrade(&db);
         thread::Builder::new().name("raft-sync".to_owned()).spawn(move || {
@@ -108,6 +110,16 @@ impl Log {
     /// Its size when it was opened, and all that has been appended since.
     pub(super) fn written(&self) -> u64 {
         self.written.load(Relaxed)
+    }
+
+    /// Keeps a lone node out of the data directory, where it would write what no other member has.
+    pub(super) async fn mark_as_member(&self) -> io::Result<()> {
+        let folder = self.db.path().to_owned();
+        blocking(move || {
+            File::create(folder.join(Replica::MEMBER_MARK))?;
+            File::open(folder)?.sync_all()
+        })
+        .await
     }
 
     pub(super) fn record<T: DeserializeOwned>(&self, key: &str) -> io::Result<Option<T>> {

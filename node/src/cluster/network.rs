@@ -22,6 +22,7 @@ use super::types::{Member, NodeId, Types, Vote};
 
 /// A request gets a second more for each so many bytes.
 const SLOWEST_BYTES_PER_SECOND: usize = 1 << 20;
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) struct Network(pub(super) Arc<Directory>);
 
@@ -130,7 +131,19 @@ impl RaftNetworkV2<Types> for Line {
         cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
-        let send = async { snapshot::send(self.connect().await?, vote, snapshot, &self.name).await };
+        let send = async {
+            match self.connect().await {
+                Ok(channel) => snapshot::send(channel, vote, snapshot, &self.name).await,
+                // Raft's next try takes a new checkpoint, and so a flush: that waits until the member is back.
+                Err(cause) => {
+                    tokio::task::spawn_blocking(|| drop(snapshot));
+                    while self.connect().await.is_err() {
+                        tokio::time::sleep(RETRY_PAUSE).await;
+                    }
+                    Err(cause)
+                }
+            }
+        };
         tokio::select! {
             closed = cancel => Err(closed.into()),
             sent = send => match sent {

@@ -137,7 +137,11 @@ impl Cluster {
             ChangeMembers::ReplaceAllVoters(voters)
         } else if !spare.is_empty() {
             ChangeMembers::RemoveNodes(spare)
-        } else if !charter.is_formed && voters.len() > roster.len() / 2 {
+        } else if !charter.is_formed
+            && voters.len() > roster.len() / 2
+            && reached.iter().all(|(_, id)| voters.contains(id))
+        {
+            // All who are there vote first, or the cluster would be ready and unable to lose one.
             return self.write(Command::Form).await;
         } else {
             return Ok(());

@@ -80,7 +80,7 @@ impl Store {
     /// `memory` is the store's share, for memtables and blocks.
     pub(crate) fn open(path: &Path, memory: usize) -> Result<Self, StoreError> {
         let directory = Directory::open(path)?;
-        if path.join(Replica::LOG_FOLDER).exists() {
+        if path.join(Replica::LOG_FOLDER).join(Replica::MEMBER_MARK).exists() {
             return Err(StoreError::Member(path.into()));
         }
         Self::open_in(directory, memory, Durability::Own)

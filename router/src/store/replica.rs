@@ -46,9 +46,10 @@ fn closed() -> StoreError {
 }
 
 impl Replica {
-    /// The folder, within a data directory, that a member keeps its log in. A lone node refuses a directory
-    /// that has one.
+    /// The folder, within a data directory, that a member keeps its log in.
     pub const LOG_FOLDER: &str = "raft";
+    /// A file in that folder, once the node has entered a cluster. A lone node refuses a directory that has it.
+    pub const MEMBER_MARK: &str = "member";
 
     /// Opens or creates a data directory, which may have been a lone node's.
     pub fn open(path: &Path, options: &Options) -> Result<Self, StoreError> {
