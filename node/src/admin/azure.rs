@@ -37,10 +37,11 @@ async fn answer(readiness: &Readiness, request: Request) -> Result<Reply, Failur
     })?;
     let ready = readiness.get().ok_or_else(|| Failure::new(503, "the node is starting or stopping"))?;
     let (access, namespace) = (ready.shared.access(), &ready.namespace);
-    origin::check(&head.headers, &access, &ready).map_err(|why| Failure::new(403, why))?;
+    origin::check(&head.headers, &access, readiness.allows_anonymous())
+        .map_err(|why| Failure::new(403, why))?;
     let peer = head.extensions.get::<Peer>().ok_or_else(|| Failure::new(500, "the request has no peer"))?;
     let attempts = ready.shared.attempts(peer.address.ip());
-    let guard = login::guard(&access, &namespace.host, &head, attempts)?;
+    let guard = login::guard(&access, Some(&namespace.host), &head, attempts)?;
     let forward_guard = attempts.try_token(|| login::forward_guard(&access, &head))?;
     let authority = head.headers.get(header::HOST).and_then(|host| host.to_str().ok());
     let reply = namespace.answer(&atom::Request {

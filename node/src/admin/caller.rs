@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use super::problem::Problem;
 use super::{Readiness, login, origin};
 use crate::auth::{Guard, Right};
-use crate::shared::{DEFAULT_HOST, Shared};
+use crate::shared::{Base, DEFAULT_HOST, Shared};
 use crate::transport::Peer;
 
 /// Surveys take turns, so that watching the node costs at most one core.
@@ -34,31 +34,61 @@ pub(super) struct Caller {
     pub(super) host_name: String,
 }
 
-impl FromRequestParts<Readiness> for Login {
+/// A login to a node that may have no router, as a follower has none.
+pub(super) struct Visitor {
+    pub(super) base: Arc<Base>,
+    guard: Guard,
+    shared: Option<Arc<Shared>>,
+}
+
+fn unavailable() -> Problem {
+    Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the node is starting or stopping")
+}
+
+impl FromRequestParts<Readiness> for Visitor {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, readiness: &Readiness) -> Result<Self, Problem> {
-        let ready = readiness.get().ok_or_else(|| {
-            Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the node is starting or stopping")
-        })?;
-        let (shared, access) = (Arc::clone(&ready.shared), ready.shared.access());
-        origin::check(&request.headers, &access, &ready)
+        let ready = readiness.get();
+        let base = readiness.base().filter(|base| ready.is_some() || base.cluster.is_some());
+        let base = Arc::clone(base.ok_or_else(unavailable)?);
+        let (access, host) = (base.access(), ready.as_ref().map(|ready| &ready.namespace.host));
+        origin::check(&request.headers, &access, readiness.allows_anonymous())
             .map_err(|why| Problem::new(StatusCode::FORBIDDEN, why))?;
         let peer = request
             .extensions
             .get::<Peer>()
             .ok_or_else(|| Problem::bad_request("the request has no peer"))?;
-        let attempts = shared.attempts(peer.address.ip());
-        let guard =
-            login::any_guard(&access, &ready.namespace.host, request, attempts).await.map_err(|refusal| {
-                // A browser would put its own dialog over the console, and then log in every site's requests.
-                let is_browser = request.headers.contains_key("sec-fetch-mode")
-                    || request.headers.contains_key("x-requested-with");
-                let challenge =
-                    Some(if is_browser { "Bearer" } else { r#"Basic realm="amqp10", charset="UTF-8""# });
-                Problem { challenge, ..Problem::new(StatusCode::UNAUTHORIZED, refusal) }
-            })?;
-        Ok(Self { shared, guard })
+        let attempts = base.attempts(peer.address.ip());
+        let guard = login::any_guard(&access, host, request, attempts).await.map_err(|refusal| {
+            // A browser would put its own dialog over the console, and then log in every site's requests.
+            let is_browser = request.headers.contains_key("sec-fetch-mode")
+                || request.headers.contains_key("x-requested-with");
+            let challenge =
+                Some(if is_browser { "Bearer" } else { r#"Basic realm="amqp10", charset="UTF-8""# });
+            Problem { challenge, ..Problem::new(StatusCode::UNAUTHORIZED, refusal) }
+        })?;
+        Ok(Self { base, guard, shared: ready.map(|ready| Arc::clone(&ready.shared)) })
+    }
+}
+
+impl Visitor {
+    /// In the default virtual host, the only one that is known without a router.
+    pub(super) fn may_monitor(&self) -> bool {
+        self.guard.may_monitor()
+    }
+
+    /// `None` if the node has no router.
+    pub(super) fn into_login(self) -> Option<Login> {
+        Some(Login { shared: self.shared?, guard: self.guard })
+    }
+}
+
+impl FromRequestParts<Readiness> for Login {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, readiness: &Readiness) -> Result<Self, Problem> {
+        Visitor::from_request_parts(request, readiness).await?.into_login().ok_or_else(unavailable)
     }
 }
 
@@ -74,6 +104,21 @@ impl Login {
         let host = self.shared.router.existing_host(name);
         let host = host.ok_or_else(|| Problem::not_found(format!("there is no virtual host {name:?}")))?;
         Ok(Caller { login: self.clone(), guard, host, host_name: name.to_owned() })
+    }
+
+    /// The answer names no virtual host, since the login may have no right to know of it.
+    pub(super) fn check_all_rights(&self, deed: &str) -> Result<(), Problem> {
+        let has_all = |host: &str| {
+            let rights = [Right::Manage, Right::Receive];
+            self.enter(host)
+                .is_ok_and(|caller| rights.into_iter().all(|it| caller.guard.check_all(it).is_ok()))
+        };
+        // There always is the default host.
+        if self.shared.router.hosts().iter().all(|(name, _)| has_all(name)) {
+            return Ok(());
+        }
+        let rights = "the rights to manage and to receive from every entity, in every virtual host";
+        Err(Problem::new(StatusCode::FORBIDDEN, format!("{deed} needs {rights}")))
     }
 
     /// The same login in each virtual host that it may use.

@@ -2,7 +2,7 @@
 //! `/health` says the second in the words of Azure's emulator.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use axum::Router;
 use axum::extract::State;
@@ -23,6 +23,7 @@ pub(crate) struct Readiness(Arc<Inner>);
 struct Inner {
     /// Whether an open node answers to any host name, as `--allow-anonymous` asks.
     allows_anonymous: bool,
+    started: OnceLock<SystemTime>,
     /// Empty during recovery.
     base: OnceLock<Arc<Base>>,
     /// Empty while the node has no router.
@@ -32,7 +33,6 @@ struct Inner {
 pub(super) struct Ready {
     pub(super) shared: Arc<Shared>,
     pub(super) namespace: Namespace,
-    pub(super) allows_anonymous: bool,
 }
 
 impl Readiness {
@@ -41,17 +41,26 @@ impl Readiness {
     }
 
     pub(crate) fn set_base(&self, base: &Arc<Base>) {
+        self.started();
         self.0.base.get_or_init(|| Arc::clone(base));
     }
 
     pub(crate) fn set(&self, shared: Arc<Shared>) {
         let namespace = Namespace::new(shared.router.host(DEFAULT_HOST));
-        *self.0.ready.write() =
-            Some(Arc::new(Ready { shared, namespace, allows_anonymous: self.0.allows_anonymous }));
+        *self.0.ready.write() = Some(Arc::new(Ready { shared, namespace }));
     }
 
     pub(crate) fn clear(&self) {
         *self.0.ready.write() = None;
+    }
+
+    pub(super) fn allows_anonymous(&self) -> bool {
+        self.0.allows_anonymous
+    }
+
+    /// It is read from the clock once, since Prometheus takes any change for a restart.
+    pub(super) fn started(&self) -> SystemTime {
+        *self.0.started.get_or_init(SystemTime::now)
     }
 
     pub(super) fn base(&self) -> Option<&Arc<Base>> {

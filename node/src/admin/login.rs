@@ -18,7 +18,7 @@ const FORWARD_HEADERS: [&str; 2] =
 /// not given over HTTP, where any web page could use them.
 pub(super) fn guard(
     access: &Arc<Access>,
-    host: &Host,
+    host: Option<&Host>,
     request: &Parts,
     attempts: Attempts<'_>,
 ) -> Result<Guard, Refusal> {
@@ -33,9 +33,10 @@ pub(super) fn guard(
     // Azure's JS client signs the URL of each request, and that of a list or a rule is no entity's path.
     let path = percent_decode_str(request.uri.path()).decode_utf8_lossy();
     // A scope that names an entity is left to the guard, which knows when case tells two apart.
+    // With no router, any scope might name one.
     token.scope.take_if(|scope| {
         scope.eq_ignore_ascii_case(path.trim_matches('/'))
-            && host.resolve(Address::parse(scope), None).is_err()
+            && host.is_some_and(|host| host.resolve(Address::parse(scope), None).is_err())
     });
     Ok(Guard::new(Arc::clone(access), Identity::Token(token)))
 }
@@ -43,7 +44,7 @@ pub(super) fn guard(
 /// The same, or else a user's name and password by the Basic scheme (RFC 7617).
 pub(super) async fn any_guard(
     access: &Arc<Access>,
-    host: &Host,
+    host: Option<&Host>,
     request: &Parts,
     attempts: Attempts<'_>,
 ) -> Result<Guard, Refusal> {

@@ -3,19 +3,22 @@
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, header};
 
-use super::health::Ready;
 use crate::auth::Access;
 use crate::transport::is_fixed_name;
 
 /// Refuses what a browser sent for a page that this port did not serve.
-pub(super) fn check(headers: &HeaderMap, access: &Access, ready: &Ready) -> Result<(), &'static str> {
+pub(super) fn check(
+    headers: &HeaderMap,
+    access: &Access,
+    allows_anonymous: bool,
+) -> Result<(), &'static str> {
     let host = headers.get(header::HOST);
     if headers.get(header::ORIGIN).is_some_and(|origin| !is_at(origin, host)) {
         return Err("requests from the web pages of another origin are refused");
     }
     // A site can point its own name at this machine. Only the lack of a login makes that worth its while.
     let may_be_rebound = access.is_open() && !host.is_none_or(is_own);
-    if may_be_rebound && !ready.allows_anonymous {
+    if may_be_rebound && !allows_anonymous {
         return Err(
             "a node with no users answers only to localhost or an IP address: add a user, or pass --allow-anonymous",
         );

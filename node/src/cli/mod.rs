@@ -3,6 +3,7 @@
 mod api;
 mod binding;
 mod body_text;
+mod cluster;
 mod completions;
 mod config;
 mod connection;
@@ -73,6 +74,9 @@ enum Command {
     /// See the addresses that hand messages straight to receivers
     #[command(after_help = peer::DIRECT_EXAMPLES)]
     Direct(Family<peer::DirectCommand>),
+    /// See and change the members of a cluster
+    #[command(after_help = cluster::EXAMPLES)]
+    Cluster(Family<cluster::Command>),
     User(user::Args),
     #[command(subcommand)]
     Config(config::Command),
@@ -118,6 +122,7 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Connection(family) => family.run(),
         Command::Peer(family) => family.run(),
         Command::Direct(family) => family.run(),
+        Command::Cluster(family) => family.run(),
         Command::Completions(args) => completions::run(args, CommandLine::command()),
         Command::Store(command) => store::run(command),
         Command::User(args) => user::run(args),

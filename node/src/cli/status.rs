@@ -10,8 +10,8 @@ use super::api::Failure;
 use super::context::{self, Answer, Context, Outcome};
 use super::output::{counted, print_json};
 use super::table::{Cell, Row, print_fields, print_table, print_title};
-use super::{connection, entity, links, peer};
-use crate::admin::model::{Connection, Entity, Kind, Link, Overview, Peer};
+use super::{cluster, connection, entity, links, peer};
+use crate::admin::model::{ClusterStatus, Connection, Entity, Kind, Link, Overview, Peer};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,7 +19,7 @@ Examples:
   amqp10 status --top 20 --stalled 1m
   amqp10 status --json | jq .overview.depth.dead";
 
-/// Show the node at a glance: its oldest and deepest queues, dead letters, stalled consumers and peers in trouble
+/// Show the node at a glance: its oldest and deepest queues, dead letters, stalled consumers, and peers and members in trouble
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -42,6 +42,8 @@ struct Status {
     stalled: Vec<Link>,
     /// Those in trouble, the greatest lag first.
     peers: Vec<Answer<Peer>>,
+    /// If the node is in one, and the user may see it.
+    cluster: Option<Answer<ClusterStatus>>,
 }
 
 type Measure = fn(&Entity) -> f64;
@@ -59,7 +61,8 @@ pub(super) fn run(Args { top, stalled, context }: Args) -> Outcome {
         let entities = worst_entities(context, &overview.value, top.into())?;
         let stalled = stalled_links(context, stalled, top.into())?;
         let peers = troubled_peers(context, &overview.value)?;
-        let status = Status { overview, entities, stalled, peers };
+        let cluster = visible_cluster(context, &overview.value)?;
+        let status = Status { overview, entities, stalled, peers, cluster };
         Ok(if context.json { print_json(&status) } else { print(&status) }?)
     })
 }
@@ -115,8 +118,16 @@ fn troubled_peers(context: &Context, node: &Overview) -> Result<Vec<Answer<Peer>
     Ok(peers)
 }
 
-fn print(Status { overview, entities, stalled, peers }: &Status) -> io::Result<()> {
+fn visible_cluster(context: &Context, node: &Overview) -> Result<Option<Answer<ClusterStatus>>, Failure> {
+    match node.in_cluster.then(|| context.api.get("cluster")) {
+        Some(Err(failure)) if failure.is_forbidden() => Ok(None),
+        answer => answer.transpose(),
+    }
+}
+
+fn print(Status { overview, entities, stalled, peers, cluster }: &Status) -> io::Result<()> {
     print_fields("", summary(&overview.value))?;
+    cluster.iter().try_for_each(|it| cluster::print_trouble(&it.value))?;
     if overview.value.peers > 0 {
         print_title(if peers.is_empty() { "No peer is in trouble" } else { "Peers in trouble" })?;
         print_table(peers.iter().map(|it| peer::trouble_row(&it.value)))?;

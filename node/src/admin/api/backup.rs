@@ -14,7 +14,6 @@ use crate::admin::caller::Login;
 use crate::admin::model::ErrorBody;
 use crate::admin::problem::Problem;
 use crate::archive::{self, BUFFER_BYTES};
-use crate::auth::Right;
 
 /// One at a time, since each keeps files that the store is done with.
 static BACKUPS: Semaphore = Semaphore::const_new(1);
@@ -60,18 +59,8 @@ pub(super) async fn download(login: Login) -> Result<Response, Problem> {
     Ok((headers, [(header::CONTENT_LENGTH, length)], Body::new(body)).into_response())
 }
 
-/// The answer names no virtual host, since the login may have no right to know of it.
 fn check_rights(login: &Login) -> Result<(), Problem> {
-    let has_all = |host: &str| {
-        let rights = [Right::Manage, Right::Receive];
-        login.enter(host).is_ok_and(|caller| rights.into_iter().all(|it| caller.guard.check_all(it).is_ok()))
-    };
-    // There always is the default host.
-    if login.shared.router.hosts().iter().all(|(name, _)| has_all(name)) {
-        return Ok(());
-    }
-    let cause = "a backup needs the rights to manage and to receive from every entity, in every virtual host";
-    Err(Problem::new(StatusCode::FORBIDDEN, cause))
+    login.check_all_rights("a backup")
 }
 
 fn failure(cause: impl std::fmt::Display) -> Problem {

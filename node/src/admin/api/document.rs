@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::model::ErrorBody;
-use super::{backup, bindings, connections, entities, listing, messages, overview, peers, sweeps};
+use super::{backup, bindings, cluster, connections, entities, listing, messages, overview, peers, sweeps};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -39,6 +39,10 @@ use super::{backup, bindings, connections, entities, listing, messages, overview
         peers::list,
         peers::show,
         peers::list_direct,
+        cluster::show,
+        cluster::add,
+        cluster::remove,
+        cluster::step_down,
     )
 )]
 struct Api;

@@ -2,6 +2,7 @@
 
 mod backup;
 mod bindings;
+mod cluster;
 mod connections;
 mod document;
 mod entities;
@@ -32,6 +33,9 @@ pub(super) fn routes() -> Router<Readiness> {
         .route("/openapi.json", get(document::show))
         .route("/backup", get(backup::download))
         .route("/bindings", get(bindings::list).post(bindings::create).delete(bindings::delete))
+        .route("/cluster", get(cluster::show))
+        .route("/cluster/members/{name}", put(cluster::add).delete(cluster::remove))
+        .route("/cluster/step-down", post(cluster::step_down))
         .route("/connections", get(connections::list))
         .route("/connections/{id}", get(connections::show).delete(connections::close))
         .route("/connections/{id}/trace", put(connections::trace))

@@ -2,12 +2,14 @@
 //!
 //! Times are RFC 3339, in UTC.
 
+mod cluster;
 mod peers;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+pub(crate) use self::cluster::{ClusterStatus, Handover, Member, NewMember, Role, StepDown};
 pub(crate) use self::peers::{Direct, Health, Move, Peer, PeerState};
 use crate::json::Message;
 
@@ -52,6 +54,9 @@ pub(crate) struct Overview {
     /// Those that the caller may see.
     #[serde(default)]
     pub(crate) peers: u64,
+    /// If so, this overview is the leader's, and `/cluster` has the members.
+    #[serde(default)]
+    pub(crate) in_cluster: bool,
     /// Of all but streams.
     pub(crate) depth: Depth,
     /// The same. They fall when an entity is deleted.

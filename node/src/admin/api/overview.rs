@@ -31,6 +31,7 @@ pub(super) async fn show(caller: Caller, _: InQuery<Nothing>) -> Result<Json<Ove
             groups: 0,
             consumers: 0,
             peers: caller.configured_peers().len() as u64,
+            in_cluster: shared.cluster.is_some(),
             depth: Depth::default(),
             totals: Totals::default(),
         };

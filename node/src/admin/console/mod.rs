@@ -24,6 +24,7 @@ const PAGES: &[(&str, &str)] = files![
     "pages/connections.js",
     "pages/connection.js",
     "pages/peers.js",
+    "pages/cluster.js",
 ];
 
 const OTHER_FILES: &[(&str, &str)] = files![

@@ -18,6 +18,7 @@ export interface Overview extends Record<`${Kind}s`, number> {
   virtual_hosts: string[];
   connections: number;
   peers: number;
+  in_cluster: boolean;
   consumers: number;
   memory_bytes: number | null;
   memory_limit_bytes: number;
@@ -151,4 +152,24 @@ export interface Move extends Health {
 
 export interface Direct extends Record<"senders" | "receivers" | "credit" | "passed" | "returned" | "dropped", number> {
   name: string;
+}
+
+export interface ClusterStatus {
+  name: string;
+  cluster: string | null;
+  term: number;
+  leader: string | null;
+  members: Member[];
+}
+
+export interface Member {
+  name: string;
+  address: string | null;
+  role: "leader" | "follower" | "joining" | "leaving";
+  reachable: boolean;
+  error: string | null;
+  applied: number | null;
+  behind: number | null;
+  log_bytes: number | null;
+  version: string | null;
 }

@@ -69,7 +69,14 @@ export async function poll() {
 /** @param {() => boolean} isWanted */
 async function load(isWanted) {
   // Alone and first, so that a login that has lapsed fails once.
-  const latest = await get("overview");
+  const latest = await get("overview").catch(async (error) => {
+    const loaded = error instanceof ApiError && error.isOutage && (await view?.loadInOutage?.());
+    if (loaded && isWanted()) {
+      draw = loaded;
+      redraw();
+    }
+    throw error;
+  });
   if (!isWanted()) return;
   overview = latest;
   record(latest);

@@ -7,7 +7,7 @@
 /**
  * @typedef {object} Page
  * @property {string} path A segment such as `:name` matches any.
- * @property {{ label: string, icon: IconName }} [menu]
+ * @property {{ label: string, icon: IconName, isShown?: (overview?: Overview) => boolean }} [menu]
  * @property {(params: Record<string, string>, query: Record<string, string | undefined>) => View} open
  */
 
@@ -16,6 +16,7 @@
  * @typedef {object} View
  * @property {string} title
  * @property {(overview: Overview) => Promise<() => Child>} load Asks the API, and gives what draws the answer.
+ * @property {() => Promise<() => Child>} [loadInOutage] The same, for when there is no overview to be had.
  * @property {boolean} [loadsOnce] Otherwise it loads every second.
  */
 

@@ -6,14 +6,12 @@ use amqp10_router::{Options, Vitals};
 
 use super::entities::EXITS;
 use super::page::{Page, Section};
-use crate::admin::process;
 use crate::shared::Shared;
 
 #[derive(Debug)]
 pub(super) struct Node {
     vitals: Vitals,
     options: Options,
-    resident_bytes: Option<u64>,
     free_disk: Option<u64>,
     disk_is_low: bool,
     connections: usize,
@@ -25,7 +23,6 @@ impl Node {
         Self {
             vitals: router.vitals(),
             options: router.options().clone(),
-            resident_bytes: process::resident_bytes(),
             free_disk: router.free_disk(),
             disk_is_low: router.disk_is_low(),
             connections: shared.registry.len(),
@@ -66,7 +63,6 @@ impl Node {
 
     fn write_resources(&self, page: &mut Page<'_>) -> fmt::Result {
         let gauges = [
-            ("process_resident_memory_bytes", "Resident memory.", self.resident_bytes),
             (
                 "amqp10_memory_limit_bytes",
                 "The setting memory_limit.",
@@ -88,10 +84,6 @@ impl Section for Node {
     fn write(&self, page: &mut Page<'_>) -> fmt::Result {
         self.write_traffic(page)?;
         self.write_journal(page)?;
-        self.write_resources(page)?;
-        page.gauge("process_start_time_seconds", "When the node started, since 1970.")?
-            .value(self.vitals.opened.0 as f64 / 1e3)?;
-        page.gauge("amqp10_build_info", "The node's version.")?
-            .series(&[("version", env!("CARGO_PKG_VERSION"))], 1)
+        self.write_resources(page)
     }
 }

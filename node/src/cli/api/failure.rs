@@ -44,6 +44,10 @@ impl Failure {
         matches!(self, Self::Refused { status: StatusCode::NOT_FOUND, .. })
     }
 
+    pub(in crate::cli) fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Refused { status: StatusCode::FORBIDDEN, .. })
+    }
+
     pub(super) fn of_response(url: &Url, response: Response<Body>, has_login: bool) -> Self {
         let status = response.status();
         let body = response.into_body().into_with_config().limit(MOST_ERROR_BYTES).read_to_vec();

@@ -1,7 +1,7 @@
-// What the person on call should look at first: peers, stuck consumers, growing queues, then the rest.
+// What the person on call should look at first: members, peers, stuck consumers, growing queues, then the rest.
 
 /** @import { Child } from "../dom.js" */
-/** @import { Entity, Health, Link, Overview, Page, Peer } from "../model.js" */
+/** @import { ClusterStatus, Entity, Health, Link, Member, Overview, Page, Peer } from "../model.js" */
 /** @import { IconName } from "./icons.js" */
 import { ApiError, entityPath, get, orRefusal } from "../api.js";
 import { h } from "../dom.js";
@@ -14,7 +14,7 @@ import { badge, card, empty } from "./layout.js";
 import { clientLink, isStuck } from "./links.js";
 
 /** @typedef {{ rank: number, tone: "bad" | "warn" | "muted", icon: IconName, words: Child }} Finding */
-/** @typedef {{ entities: Entity[], stuck: Map<Entity, Link[]>, peers: Peer[] }} Survey */
+/** @typedef {{ entities: Entity[], stuck: Map<Entity, Link[]>, peers: Peer[], members: Member[] }} Survey */
 
 /** Of the deepest, the oldest and those with most dead letters, this many each are looked at. */
 const CANDIDATES = 50;
@@ -41,11 +41,14 @@ export async function survey(overview) {
     .slice(0, MAX_LINK_REQUESTS);
   const stuck = await Promise.all(suspects.map(stuckLinks));
   const peers = overview.peers > 0 ? (await get("peers", { limit: MAX_PEERS })).items : [];
-  return { entities, peers, stuck: new Map(suspects.map((entity, index) => [entity, stuck[index]])) };
+  /** @type {ClusterStatus | ApiError | null} */
+  const cluster = overview.in_cluster ? await orRefusal(get("cluster")) : null;
+  const members = cluster === null || cluster instanceof ApiError ? [] : cluster.members;
+  return { entities, peers, members, stuck: new Map(suspects.map((entity, index) => [entity, stuck[index]])) };
 }
 
 /** @param {Overview} overview @param {Survey} survey */
-export function attention(overview, { entities, stuck, peers }) {
+export function attention(overview, { entities, stuck, peers, members }) {
   const troubled = entities
     .filter(isConsumed)
     .map((entity) => ({ entity, findings: examine(entity, stuck.get(entity) ?? []) }))
@@ -61,6 +64,7 @@ export function attention(overview, { entities, stuck, peers }) {
   const peerItem = (/** @type {troubledPeers[0]} */ { peer, findings }) =>
     item(`peer ${peer.name}`, h("a", { href: href("peers") }, `Peer ${peer.name}`), findings);
   items.unshift(...troubledPeers.slice(0, MAX_SHOWN).map(peerItem));
+  items.unshift(...members.flatMap(memberItems));
   if (overview.disk_is_low) {
     const words = `Only ${size(overview.disk_free_bytes ?? 0)} of disk is free, so producers get no credit`;
     items.unshift(item("node", "This node", [{ rank: 0, tone: "bad", icon: "alert", words }]));
@@ -114,6 +118,17 @@ function examine(entity, stuck) {
     findings.push({ rank: 3, tone: "muted", icon: "waiting", words });
   }
   return findings;
+}
+
+/** None for one that is well. @param {Member} member */
+function memberItems({ name, role, reachable, error }) {
+  const subject = h("a", { href: href("cluster") }, `Member ${name}`);
+  const found = (/** @type {Finding} */ finding) => [item(`member ${name}`, subject, [finding])];
+  const cause = error ? `: ${error}` : "";
+  if (!reachable) return found({ rank: 0, tone: "bad", icon: "alert", words: `Out of reach${cause}` });
+  if (role === "leader" || role === "follower") return [];
+  const words = role === "joining" ? "Catching up, with no vote until it has" : "Removed from the cluster";
+  return found({ rank: 1, tone: "warn", icon: "waiting", words });
 }
 
 /** A peer that is down stands for its pushes and pulls. @param {Peer} peer */

@@ -12,6 +12,7 @@ const PATHS = {
   entities: "M12 3 3 8l9 5 9-5zM3 12.5l9 5 9-5M3 17l9 5 9-5",
   topology: `${ring(5, 12, 2.5)}${ring(19, 5, 2.5)}${ring(19, 19, 2.5)}M7.5 11 16.5 6M7.5 13l9 5`,
   connections: "M9 3v5M15 3v5M6 8h12v4a6 6 0 0 1-12 0zM12 18v3",
+  cluster: "M9 3h6v6H9zM3 15h6v6H3zM15 15h6v6h-6zM10 9l-4 6M14 9l4 6M9 18h6",
   peers: "M4 8h16M16 4l4 4-4 4M20 16H4M8 12l-4 4 4 4",
   queue: "M3 6h18v12H3zM9 6v12M15 6v12",
   topic: "M3 12h18M8 12c5 0 4-7 9-7h4M8 12c5 0 4 7 9 7h4",

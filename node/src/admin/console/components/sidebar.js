@@ -15,7 +15,9 @@ export function sidebar(overview, isLive, logOut) {
   const [section] = here().path.split("/");
   const links = pages.map(
     ({ path, menu }) =>
-      menu && h("a", { href: href(path), "aria-current": path === section && "page" }, icon(menu.icon), menu.label),
+      menu &&
+      (menu.isShown?.(overview) ?? true) &&
+      h("a", { href: href(path), "aria-current": path === section && "page" }, icon(menu.icon), menu.label),
   );
   return [
     brand(),
