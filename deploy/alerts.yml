@@ -108,6 +108,23 @@ groups:
         annotations:
           summary: "The push from {{ $labels.from }} to {{ $labels.peer }} is {{ $value | humanizeDuration }} behind"
 
+  - name: amqp10-cluster
+    rules:
+      - alert: Amqp10NoLeader
+        expr: amqp10_cluster_has_leader == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} can reach no leader, and serves no client"
+
+      - alert: Amqp10MemberDown
+        # By the leader's view, so that it fires once. With no leader there is the alert above.
+        expr: amqp10_cluster_member_reachable == 0 and ignoring (member) amqp10_cluster_is_leader == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "The leader {{ $labels.instance }} cannot reach the member {{ $labels.member }}"
+
   - name: amqp10-node
     rules:
       - alert: Amqp10NodeDown

@@ -38,7 +38,7 @@ export class Node {
     if (azureConfig) await node.#addFile("--azure-config", "Config.json", JSON.stringify(azureConfig));
     if (definitions) await node.#addFile("--rabbitmq-definitions", "definitions.json", JSON.stringify(definitions));
     t.after(async () => {
-      await node.#kill();
+      await node.kill();
       await rm(node.#folder, { recursive: true });
     });
     await node.#serve();
@@ -46,7 +46,7 @@ export class Node {
   }
 
   async crashAndRestart() {
-    await this.#kill();
+    await this.kill();
     await this.#serve();
   }
 
@@ -89,7 +89,7 @@ export class Node {
   }
 
   /** SIGKILL: the node gets no chance to tidy up. */
-  async #kill() {
+  async kill() {
     this.#process.kill("SIGKILL");
     await this.#exited;
   }

@@ -1,12 +1,14 @@
 """`/metrics`: its format, who sees what, the bound on its series, and the alert rules."""
 
 import re
+import socket
 import time
 from pathlib import Path
 
 import pytest
 import yaml
 
+from harness import HOST
 from metrics_support import AGE, Scrape
 from operations_support import Api, eventually, path_of
 from raw_peer import Client, Composite, message, numbered
@@ -233,10 +235,14 @@ def test_crash_takes_back_no_count_that_was_scraped(start_node):
 
 
 def test_alert_rules_name_only_metrics_and_labels_that_exist(start_configured):
+    with socket.create_server((HOST, 0)) as holder:
+        port = holder.getsockname()[1]
     node = start_configured(
         '[[topic]]\nname = "events"\nsubscription = [{ name = "audit" }]\n'
         '[[queue]]\nname = "orders"\n[[stream]]\nname = "clicks"\n'
-        '[[peer]]\nname = "hq"\npush = [{ from = "orders", to = "orders" }]'
+        '[[peer]]\nname = "hq"\npush = [{ from = "orders", to = "orders" }]\n'
+        '[cluster]\nname = "a"\nsecret = "the secret of a cluster of one"\n'
+        f'members = {{ a = "{HOST}:{port}" }}'
     )
     Api(node).put(path_of("groups", "clicks/groups/billing"), {})
     scrape, groups = Scrape(node), yaml.safe_load(ALERTS.read_text())["groups"]

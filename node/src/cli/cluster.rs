@@ -15,7 +15,7 @@ use crate::config::HostPort;
 pub(super) const EXAMPLES: &str = "\
 Examples:
   amqp10 cluster status
-  amqp10 cluster add d 10.0.0.4:25672
+  amqp10 cluster add d 10.0.0.4:7672
   amqp10 cluster remove a
   amqp10 cluster step-down --to b";
 
@@ -118,7 +118,9 @@ fn remove(context: &Context, name: &str, patience: &Patience) -> Outcome {
         Some(_) => Some(format!("{name} has not yet left")),
         None => status.leader.is_none().then(|| "there is no leader yet".to_owned()),
     })?;
-    context.show(status, |_| say(format_args!("removed {name}: stop it, and delete its data")))
+    // Until it has lost its vote, the others may need it for a majority.
+    let when = if status.value.name == name { " once no other member lists it" } else { "" };
+    context.show(status, |_| say(format_args!("removed {name}: stop it{when}, and delete its data")))
 }
 
 fn step_down(context: &Context, request: &StepDown, patience: &Patience) -> Outcome {
