@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from cluster_support import PATIENCE_S
+from cluster_voters import wait_for_voters
 from harness import HOST
 from operations_support import eventually
 from raw_peer import Client, message
@@ -46,11 +47,9 @@ def make_leader(cluster, wanted):
     return cluster.leader([wanted])
 
 
-def wait_for_voters(cluster):
-    """A member is ready before it has caught up and got its vote."""
-    voters = "the voters become {" + ", ".join(f'"{it}"' for it in cluster) + "}"
-    cluster.wait(lambda: any(voters in it.logged() for it in cluster), "every vote")
-    fill(cluster.leader(), "last-entry", [b""])
+def start_whole(cluster):
+    """Starts a new cluster, and waits until every member's vote is committed."""
+    fill(wait_for_voters(cluster.start()).leader(), "last-entry", [b""])
     return cluster
 
 

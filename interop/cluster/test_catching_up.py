@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from members_support import SNAPSHOT, Traffic, drain, fill, make_leader, wait_for_voters
+from members_support import SNAPSHOT, Traffic, drain, fill, make_leader, start_whole
 from raw_peer import numbered
 from routes_support import peak_memory
 
@@ -31,7 +31,7 @@ def peak_heap(member):
 
 
 def test_a_short_absence_is_made_up_from_the_log(new_cluster):
-    cluster = wait_for_voters(new_cluster().start())
+    cluster = start_whole(new_cluster())
     leader, (away, _) = cluster.leader(), cluster.followers()
     cluster.wait(lambda: SNAPSHOT in away.logged(), "its first snapshot")
     away.kill()
@@ -45,7 +45,7 @@ def test_a_short_absence_is_made_up_from_the_log(new_cluster):
 @pytest.mark.timeout(120)
 def test_a_long_absence_is_made_up_from_a_snapshot_larger_than_memory(new_cluster):
     config = f"memory_limit = {MEMORY_LIMIT}"
-    cluster = wait_for_voters(new_cluster(config=config, log_size="2MiB").start())
+    cluster = start_whole(new_cluster(config=config, log_size="2MiB"))
     leader, (away, third) = cluster.leader(), cluster.followers()
     away.kill()
     snapshots = away.logged().count(SNAPSHOT)

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from cluster_support import PATIENCE_S, Member
-from members_support import Traffic, drain, fill, wait_for_voters
+from members_support import Traffic, drain, fill, start_whole
 from operations_support import path_of
 from raw_peer import REJECTED, Client, assert_works, message, numbered
 
@@ -20,7 +20,7 @@ def assert_forced(connection):
 
 @pytest.mark.parametrize("fault", [Member.kill, Member.pause])
 def test_a_followers_client_is_told_to_reconnect(new_cluster, fault):
-    cluster = wait_for_voters(new_cluster().start())
+    cluster = start_whole(new_cluster())
     leader, followers = cluster.leader(), cluster.followers()
     with Client(followers[0]) as client:
         session = client.session()
@@ -33,7 +33,7 @@ def test_a_followers_client_is_told_to_reconnect(new_cluster, fault):
 
 
 def test_a_member_that_is_cut_off_accepts_and_delivers_nothing(new_cluster):
-    cluster = wait_for_voters(new_cluster(relays=True).start())
+    cluster = start_whole(new_cluster(relays=True))
     old, others = cluster.leader(), cluster.followers()
     fill(old, "q", [b"before"])
     with Client(old) as client:
@@ -56,7 +56,7 @@ def test_a_member_that_is_cut_off_accepts_and_delivers_nothing(new_cluster):
 
 
 def test_a_follower_that_is_cut_off_says_so(new_cluster):
-    cluster = wait_for_voters(new_cluster(relays=True).start())
+    cluster = start_whole(new_cluster(relays=True))
     leader, (lost, _) = cluster.leader(), cluster.followers()
     term = leader.last_term_led()
     with Client(lost) as client:
@@ -81,7 +81,7 @@ def test_a_cluster_of_one_keeps_its_leader_while_idle(new_cluster):
 
 
 def test_every_kind_of_state_passes_to_the_next_leader(new_cluster):
-    cluster = wait_for_voters(new_cluster().start())
+    cluster = start_whole(new_cluster())
     old, others = cluster.leader(), cluster.followers()
     audit = path_of("subscriptions", "events/Subscriptions/audit")
     old.api.put("/queues/orders", {"dedupe_window": "1h", "max_deliveries": 4})
@@ -136,7 +136,7 @@ def test_every_kind_of_state_passes_to_the_next_leader(new_cluster):
 
 
 def test_a_rolling_restart_under_load_loses_nothing(new_cluster):
-    cluster = wait_for_voters(new_cluster().start())
+    cluster = start_whole(new_cluster())
     with Traffic(cluster).running() as traffic:
         for member in cluster:
             member.stop()
@@ -146,7 +146,7 @@ def test_a_rolling_restart_under_load_loses_nothing(new_cluster):
 
 
 def test_killing_all_three_at_once_loses_nothing(new_cluster):
-    cluster = wait_for_voters(new_cluster().start())
+    cluster = start_whole(new_cluster())
     with Traffic(cluster).running() as traffic:
         for fault in Member.pause, Member.kill:
             for member in cluster:

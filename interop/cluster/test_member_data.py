@@ -2,7 +2,7 @@
 
 import pytest
 
-from members_support import drain, failed_start, fill, make_leader, wait_for_voters
+from members_support import drain, failed_start, fill, make_leader, start_whole
 from operations_support import run
 from raw_peer import numbered
 
@@ -23,7 +23,7 @@ def give_data(cluster, member, bodies):
 def test_a_lone_nodes_data_becomes_the_clusters(new_cluster, name):
     cluster = new_cluster()
     first = give_data(cluster, cluster[name], numbered(100))
-    assert wait_for_voters(cluster.start()).leader() is first
+    assert start_whole(cluster).leader() is first
     first.stop()
     assert drain(cluster.leader(cluster.others(first)), "q") == numbered(100)
 
@@ -45,7 +45,7 @@ def test_a_second_member_with_data_is_refused_and_keeps_it(new_cluster, is_found
 
 
 def test_a_members_directory_can_be_checked_and_serves_only_that_member(new_cluster):
-    cluster = wait_for_voters(new_cluster().start())
+    cluster = start_whole(new_cluster())
     leader, (member, third) = cluster.leader(), cluster.followers()
     fill(leader, "q", numbered(10))
     member.stop()
@@ -71,6 +71,6 @@ def test_a_backup_restores_to_a_lone_node_and_founds_a_cluster(new_cluster, tmp_
     for node in lone, new["y"]:
         run(node, "store", "restore", archive, "--data-dir", node.data)
     assert drain(lone.start(), "q") == numbered(100)
-    fill(wait_for_voters(new.start())["x"], "q", [b"new"])
+    fill(start_whole(new)["x"], "q", [b"new"])
     new["y"].stop()
     assert drain(new.leader(new.others(new["y"])), "q") == [*numbered(100), b"new"]

@@ -10,7 +10,7 @@ import pytest
 
 from cluster_support import SECRET
 from harness import HOST
-from members_support import drain, fill, wait_for_voters
+from members_support import drain, fill, start_whole
 from operations_support import run
 from peers_support import Relay
 from tls_node import make_certificates
@@ -43,7 +43,7 @@ def overhear(cluster):
         for target in cluster.others(source):
             cluster.relays[source, target] = Recorder(target.cluster_port)
         cluster.configure(source)
-    follower = wait_for_voters(cluster.start()).followers()[0]
+    follower = start_whole(cluster).followers()[0]
     fill(follower, "q", [BODY])
     assert drain(follower, "q") == [BODY]
     return b"".join(
@@ -72,7 +72,7 @@ def test_tls_hides_all_that_members_say(new_cluster, tmp_path):
 
 
 def test_members_that_differ_in_secret_or_tls_are_kept_out(new_cluster, tmp_path):
-    cluster = wait_for_voters(new_cluster(tls=tls_keys(tmp_path / "tls")).start())
+    cluster = start_whole(new_cluster(tls=tls_keys(tmp_path / "tls")))
     leader, (odd, _) = cluster.leader(), cluster.followers()
     for keys, cause in [
         ({"secret": "the secret of some other cluster"}, "another cluster.secret"),
@@ -97,7 +97,7 @@ def test_members_that_differ_in_secret_or_tls_are_kept_out(new_cluster, tmp_path
 
 
 def test_a_member_of_another_cluster_is_refused_and_keeps_its_data(new_cluster):
-    ours, theirs = wait_for_voters(new_cluster().start()), new_cluster("c").start()
+    ours, theirs = start_whole(new_cluster()), new_cluster("c").start()
     fill(theirs["c"], "q", [b"theirs"])
     fill(ours.leader(), "q", [b"ours"])
     theirs["c"].stop()
