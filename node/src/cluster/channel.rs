@@ -73,7 +73,10 @@ impl Channel {
     async fn read_challenge(&mut self) -> io::Result<Token> {
         let mut magic = [0; MAGIC.len()];
         self.0.read_exact(&mut magic).await.map_err(|cause| {
-            io::Error::new(cause.kind(), format!("{cause}; is it a cluster port, with the same use of TLS?"))
+            io::Error::new(
+                cause.kind(),
+                format!("it hung up ({cause}): it is stopping, or differs in its use of TLS"),
+            )
         })?;
         if magic != *MAGIC {
             let (theirs, ours) = (magic.escape_ascii(), MAGIC.escape_ascii());

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::channel::Channel;
 use super::machine::Snapshot;
-use super::talk::{Hello, PATIENCE, Purpose, Request, Response, Welcome, within};
+use super::talk::{Hello, PATIENCE, Purpose, Request, Response, Welcome, is_refusal, within};
 use super::{Cluster, ELECTION_TIMEOUT, snapshot};
 use crate::transport::{Certificates, Peer, Socket};
 
@@ -154,12 +154,4 @@ impl Cluster {
             within(PATIENCE, channel.send(&response)).await?;
         }
     }
-}
-
-/// Health checks, and members that go, are none.
-fn is_refusal(cause: &io::Error) -> bool {
-    matches!(
-        cause.kind(),
-        io::ErrorKind::PermissionDenied | io::ErrorKind::Other | io::ErrorKind::InvalidData
-    )
 }

@@ -12,7 +12,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 
 use super::Cluster;
-use super::talk::{Purpose, Report, within};
+use super::talk::{Purpose, Report, is_refusal, within};
 
 const PERIOD: Duration = Duration::from_millis(100);
 /// Longer than a lease, so a leader that is this slow to answer has most likely lost its own.
@@ -61,11 +61,12 @@ impl Lookout {
         self.change(|sightings| {
             let Some(sighting) = sightings.get_mut(name) else { return };
             let error = news.as_ref().err().map(ToString::to_string);
-            match &error {
-                Some(cause) if sighting.error != error => {
-                    tracing::warn!("cannot reach the member {name}: {cause}")
+            match &news {
+                // A member that is down fails in many words, which are no news.
+                Err(cause) if sighting.error.is_none() || is_refusal(cause) && sighting.error != error => {
+                    tracing::warn!("cannot reach the member {name}: {cause}");
                 }
-                None if sighting.current().is_none() => tracing::info!("reached the member {name}"),
+                Ok(_) if sighting.current().is_none() => tracing::info!("reached the member {name}"),
                 _ => {}
             }
             *sighting = Sighting { report: news.ok().or(sighting.report.take()), error };

@@ -82,3 +82,11 @@ pub(super) async fn within<T>(time: Duration, work: impl Future<Output = io::Res
     let late = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {time:.0?}"));
     tokio::time::timeout(time, work).await.map_err(late)?
 }
+
+/// Whether the far end is there, and is the wrong one. Health checks, and members that go, are not.
+pub(super) fn is_refusal(cause: &io::Error) -> bool {
+    matches!(
+        cause.kind(),
+        io::ErrorKind::PermissionDenied | io::ErrorKind::Other | io::ErrorKind::InvalidData
+    )
+}
