@@ -12,6 +12,7 @@
 //! ```
 
 mod admin;
+mod allocator;
 mod archive;
 mod auth;
 mod buffers;

@@ -103,7 +103,7 @@ pub enum StoreError {
     #[error("a restore into the data directory {} did not finish: restore again, or remove the directory", .0.display())]
     PartlyRestored(PathBuf),
     /// A node without a cluster was given the directory of a member.
-    #[error("the data directory {} belongs to a member of a cluster: start it with its [cluster] section, or restore a backup to run alone", .0.display())]
+    #[error("the data directory {} belongs to a member of a cluster: start it with its [cluster] section, or run `amqp10 store detach` to take it out for good", .0.display())]
     Member(PathBuf),
     /// The cluster did not confirm a batch, or sent one that cannot be read.
     #[error("replication failed: {0}")]

@@ -24,7 +24,7 @@ use crate::store::encoding::{Put, Reader};
 use crate::store::keys::Kind;
 use crate::topology::{Binding, Definition};
 use crate::workers::{self, Forward, Read, Sink};
-use crate::{Budget, Host, Journal, Listener, Replica, StoreError, Timestamp};
+use crate::{Budget, Host, Journal, Listener, Replica, StoreError};
 
 /// An id is the number of the run that made it, then a count of this many bits.
 const ID_BITS: u32 = 40;
@@ -119,7 +119,6 @@ pub struct Router {
     hosts: Hosts,
     threads: Mutex<Vec<JoinHandle<()>>>,
     directory: PathBuf,
-    opened: Timestamp,
 }
 
 impl Router {
@@ -139,7 +138,7 @@ impl Router {
     }
 
     fn start(store: Arc<Store>, sink: Sink, options: Options) -> Result<Self, StoreError> {
-        let (memory, opened) = (options.memory_limit, Timestamp::now());
+        let memory = options.memory_limit;
         let mut batch = Batch::default();
         let boot = count_boot(&store, &mut batch)?;
         let graveyard = Graveyard::recover(&store, &mut batch)?;
@@ -150,7 +149,8 @@ impl Router {
         let services = Arc::new(Services {
             options,
             cache: Budget::new(memory / 16 * 3),
-            backlog: Budget::new(memory / 32),
+            // A cluster holds several copies of a batch while it passes through the log.
+            backlog: Budget::new(memory / if matches!(sink, Sink::Store) { 32 } else { 128 }),
             intake: Budget::new(memory / 16),
             transactions: Budget::new(memory / 8),
             disk_is_low: AtomicBool::new(false),
@@ -175,7 +175,6 @@ impl Router {
             hosts: Hosts::default(),
             threads: Mutex::default(),
             directory: store.directory.path.clone(),
-            opened,
         };
         router.recover(&store)?;
         workers::check_disk(&store, &router.services);

@@ -1,19 +1,21 @@
-//! `amqp10 store`: backing up, restoring and checking a data directory.
+//! `amqp10 store`: backing up, restoring, checking and detaching a data directory.
 
 mod backup;
 mod check;
+mod detach;
 mod restore;
 
 use std::error::Error;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-/// Back up, restore or check a data directory
+/// Back up, restore, check or detach a data directory
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     Backup(backup::Args),
     Restore(restore::Args),
     Check(check::Args),
+    Detach(detach::Args),
 }
 
 pub(super) fn run(command: Command) -> Result<(), Box<dyn Error>> {
@@ -21,6 +23,7 @@ pub(super) fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Backup(args) => backup::run(args),
         Command::Restore(args) => restore::run(args),
         Command::Check(args) => check::run(args),
+        Command::Detach(args) => detach::run(args),
     }
 }
 

@@ -51,7 +51,10 @@ impl Lease {
             metrics.state.is_leader() && metrics.current_term == self.term && metrics.running_state.is_ok();
         // Our clock is read first, so that a pause between the two readings shortens the lease.
         let now = self.origin.elapsed();
-        let age = metrics.last_quorum_acked.filter(|_| leads).map(|it| it.into_inner().elapsed());
+        // Raft notes a majority's answer only when another member gives one.
+        let is_alone = metrics.membership_config.voter_ids().eq([metrics.id]);
+        let age = metrics.last_quorum_acked.map(|it| it.into_inner().elapsed());
+        let age = is_alone.then_some(Duration::ZERO).or(age).filter(|_| leads);
         let expiry = age.map_or(Duration::ZERO, |age| (now + LEASE).saturating_sub(age));
         // The borrow keeps `end` out.
         if let has_ended = self.has_ended.borrow()

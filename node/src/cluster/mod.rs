@@ -5,6 +5,7 @@
 
 mod carry;
 mod channel;
+mod detach;
 mod directory;
 mod founding;
 mod handover;
@@ -38,6 +39,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::{JoinSet, spawn_blocking};
 
 pub(crate) use self::carry::Passage;
+pub(crate) use self::detach::detach;
 use self::directory::{Directory, Identity};
 pub(crate) use self::lease::{LOST, Lease};
 pub(crate) use self::listen::Carried;
@@ -99,6 +101,8 @@ fn raft_config() -> io::Result<Config> {
         quorum_loss_probe_interval: Some(millis(2 * ELECTION_TIMEOUT.end)),
         // A restarted leader stands again, so that a term has one run of one process.
         enable_leader_restore: Some(false),
+        // Until `stand_later`.
+        enable_elect: false,
         // `upkeep` trims, by size.
         snapshot_policy: SnapshotPolicy::Never,
         max_in_snapshot_log_to_keep: u64::MAX,
@@ -157,6 +161,7 @@ impl Cluster {
         duties.spawn(Arc::clone(&self).follow_roster());
         duties.spawn(Arc::clone(&self).keep_trimming());
         duties.spawn(Arc::clone(&self).keep_reclaiming());
+        duties.spawn(Arc::clone(&self).stand_later());
         duties.spawn(self.notice_failure());
         while let Some(ended) = duties.join_next().await {
             if let Err(cause) = ended.unwrap_or_else(|panicked| Err(panicked.into())) {
@@ -164,6 +169,13 @@ impl Cluster {
             }
         }
         StoreError::Stopping
+    }
+
+    /// Before its restart it may have promised a leader to vote for no other, and that includes itself.
+    async fn stand_later(self: Arc<Self>) -> io::Result<()> {
+        tokio::time::sleep(ELECTION_TIMEOUT.end).await;
+        self.raft.runtime_config().elect(true);
+        Ok(())
     }
 
     async fn notice_failure(self: Arc<Self>) -> io::Result<()> {

@@ -107,17 +107,17 @@ impl Moving {
     pub(super) fn note_decided(&mut self, locks: &[Lock]) {
         let was_stopped = self.next_index() - self.confirmed >= MOST_UNCONFIRMED;
         for lock in locks.iter().filter(|_| self.is_marking) {
-            if self.undecided.pop_front_if(|first| first == lock).is_none() {
+            if self.undecided.front() != Some(lock) {
                 self.decided_early.insert(*lock);
                 continue;
             }
-            self.decided += 1;
-            while self
-                .undecided
-                .pop_front_if(|first| !self.decided_early.is_empty() && self.decided_early.remove(first))
-                .is_some()
-            {
+            loop {
+                self.undecided.pop_front();
                 self.decided += 1;
+                let next = self.undecided.front().filter(|_| !self.decided_early.is_empty());
+                if !next.is_some_and(|next| self.decided_early.remove(next)) {
+                    break;
+                }
             }
         }
         if was_stopped {

@@ -29,9 +29,16 @@ impl Stage {
         router: Router,
         lease: Option<Arc<Lease>>,
     ) -> Result<Arc<Shared>, StartError> {
-        if let Err(error) = self.declare(&router).await {
-            off_the_async_threads(move || drop(router)).await;
-            return Err(error);
+        match self.declare(&router).await {
+            Ok(()) => {}
+            // To exit would pass the lead on, and every member would fail in turn.
+            Err(error @ (StartError::Declare(_) | StartError::Import(_))) if lease.is_some() => {
+                tracing::error!("serving without all the entities of the config files: {error}");
+            }
+            Err(error) => {
+                off_the_async_threads(move || drop(router)).await;
+                return Err(error);
+            }
         }
         let shared = Shared::new(Arc::clone(&self.base), router, lease);
         shared.peers.provide_ends(&shared.router.host(DEFAULT_HOST), &shared.policy);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::Router;
-use crate::{Counts, Timestamp};
+use crate::Counts;
 
 const SYNC_MICROS: [u64; 16] = [
     100, 250, 500, 1000, 2500, 5000, 10_000, 25_000, 50_000, 100_000, 250_000, 500_000, 1_000_000, 2_500_000,
@@ -19,8 +19,6 @@ const BATCH_BYTES: [u64; 10] =
 /// A router as it is now. Its counts are since it was opened.
 #[derive(Clone, Debug)]
 pub struct Vitals {
-    /// When it was opened.
-    pub opened: Timestamp,
     /// How many microseconds each commit took to write and sync.
     pub sync_micros: Histogram,
     /// How large each was.
@@ -133,7 +131,6 @@ impl Router {
             *total = sum.load(Relaxed);
         }
         Vitals {
-            opened: self.opened,
             sync_micros: services.commits.micros.read(),
             batch_bytes: services.commits.bytes.read(),
             holds_producers_back: services.backlog.is_spent() || self.disk_is_low(),

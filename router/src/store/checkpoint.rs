@@ -90,6 +90,12 @@ impl Checkpoint {
         File::create_new(self.place_of(name)?)
     }
 
+    /// Moves a folder of the data directory in here for good, to be removed with the rest.
+    pub fn take_folder(&self, folder: &Path) -> io::Result<()> {
+        fs::rename(folder, self.path.join("discarded"))?;
+        File::open(self.path.join(".."))?.sync_all()
+    }
+
     fn place_of(&self, name: &str) -> io::Result<PathBuf> {
         if !super::restore::is_part_of_checkpoint(name) {
             return Err(io::Error::new(

@@ -124,7 +124,9 @@ impl Links {
             };
             let Some(sent) = sent else { break };
             tokens.offset = (!sent.is_complete).then(|| tokens.offset.unwrap_or(0) + sent.taken);
-            tokens.unsent.pop_front_if(|_| sent.is_complete);
+            if sent.is_complete {
+                tokens.unsent.pop_front();
+            }
         }
     }
 
