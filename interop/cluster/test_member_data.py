@@ -1,5 +1,7 @@
 """Data directories on their way into a cluster, and out of one."""
 
+import json
+
 import pytest
 
 from members_support import drain, failed_start, fill, make_leader, start_whole
@@ -74,3 +76,26 @@ def test_a_backup_restores_to_a_lone_node_and_founds_a_cluster(new_cluster, tmp_
     fill(start_whole(new)["x"], "q", [b"new"])
     new["y"].stop()
     assert drain(new.leader(new.others(new["y"])), "q") == [*numbered(100), b"new"]
+
+
+def test_a_killed_survivor_is_detached_with_all_that_its_log_holds(new_cluster):
+    cluster = start_whole(new_cluster())
+    survivor = cluster.leader()
+    fill(survivor, "q", numbered(100))
+    for member in survivor, *cluster.others(survivor):
+        member.kill()
+    run(survivor, "store", "detach", "--data-dir", survivor.data)
+    run(survivor, "store", "check", "--data-dir", survivor.data)
+    for member in cluster.others(survivor):
+        member.wipe()
+    assert drain(cluster.start().leader(), "q") == numbered(100)
+
+
+def test_a_conflict_with_the_config_does_not_stop_a_leader(new_cluster, tmp_path):
+    ends = {"source": "amq.direct", "destination": "gone", "destination_type": "queue"}
+    file = tmp_path / "definitions.json"
+    file.write_text(json.dumps({"bindings": [{"vhost": "/", **ends}]}))
+    leader = new_cluster(flags=("--rabbitmq-definitions", str(file))).start().leader()
+    leader.wait_for_log("serving without all the entities of the config files")
+    fill(leader, "q", numbered(10))
+    assert drain(leader, "q") == numbered(10)
