@@ -21,8 +21,8 @@ from proton.utils import BlockingConnection
 from bench.compare import WORKLOADS, measure
 from bench.generator import Figures, run_load
 from bench.rabbitmq_server import Server, rabbitmq_cluster
-from cluster_support import PATIENCE_S, Cluster  # type: ignore[import-not-found]
-from cluster_voters import wait_for_voters  # type: ignore[import-not-found]
+from cluster_support import PATIENCE_S, Cluster
+from cluster_voters import wait_for_voters
 from harness import HOST, unique
 from rabbitmq_admin import declare_queue
 

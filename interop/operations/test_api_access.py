@@ -1,10 +1,10 @@
 """Logins, permissions and origins, for every operation of the OpenAPI document."""
 
 import pytest
-from operations_support import Api, path_of
 from proton.utils import BlockingConnection
 
 from harness import Node
+from operations_support import Api, path_of
 
 USERS = {
     "admin": 'manage = ["*"]\nsend = ["*"]\nreceive = ["*"]',

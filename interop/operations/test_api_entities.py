@@ -1,9 +1,9 @@
 """Entities, bindings and lists."""
 
 import pytest
-from operations_support import Api, path_of
 
 from harness import unique
+from operations_support import Api, path_of
 
 
 def test_settings_are_the_config_files_and_a_change_touches_only_its_keys(api):

@@ -3,11 +3,11 @@
 import time
 
 import pytest
-from operations_support import eventually, path_of
 from proton import Condition, Delivery, Message
 
 from clients import settle
 from harness import unique
+from operations_support import eventually, path_of
 
 
 def numbered(count):
