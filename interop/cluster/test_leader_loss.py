@@ -153,3 +153,12 @@ def test_killing_all_three_at_once_loses_nothing(new_cluster):
                 fault(member)
         cluster.start()
     traffic.assert_kept(cluster.leader())
+
+
+def test_a_restarted_member_outwaits_any_lease_that_it_has_granted(new_cluster):
+    """Alone, it has nothing else to wait for. A slow machine only lengthens the wait."""
+    (member,) = cluster = new_cluster("a").start()
+    member.kill()
+    restarted = time.monotonic()
+    cluster.start()
+    assert time.monotonic() - restarted > LEASE_S
