@@ -54,8 +54,11 @@ pub(super) fn options(
         options.set_write_buffer_size(memtable.min(64 << 20));
         options.set_max_write_buffer_number(memtables);
         options.set_compression_type(compression);
-        // Nearly every key is deleted soon; a file that is mostly deletions is compacted at once.
-        options.add_compact_on_deletion_collector_factory(4096, 2048, 0.5);
+        // Nearly every key is deleted soon; a file that is mostly deletions is compacted at once. Among bodies
+        // that would rewrite a draining backlog at each flush, so there `reclaim` picks the time.
+        if name != LOG_FAMILY {
+            options.add_compact_on_deletion_collector_factory(4096, 2048, 0.5);
+        }
         ColumnFamilyDescriptor::new(name, options)
     };
     let state = family(DEFAULT_COLUMN_FAMILY_NAME, part, 2, 4 << 10, DBCompressionType::Lz4);
