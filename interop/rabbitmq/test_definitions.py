@@ -46,7 +46,7 @@ def test_all_that_is_skipped_is_named_and_no_secret_is(start_node, flags):
     shovel = {"name": "move", "component": "shovel", "value": {"src-uri": "s3cret"}}
     policy = {"name": "ha", "pattern": "", "definition": {"ha-mode": "all"}}
     sections = {
-        "users": [{"name": "u1", "password": "s3cret", "tags": ["monitoring"]}],
+        "users": [{"name": "u1", "password": "s3cret", "tags": ["policymaker"]}],
         "permissions": [{"user": f"r{it}", "vhost": "/"} for it in range(150)],
         "topic_permissions": [{"user": "u1", "exchange": "guarded"}],
         "parameters": [shovel],
@@ -59,7 +59,7 @@ def test_all_that_is_skipped_is_named_and_no_secret_is(start_node, flags):
     }
     log = start_node(*flags("all", **sections)).log.read_text()
     warnings = "\n".join(it for it in log.splitlines() if "WARN" in it)
-    names = "r0 r149 monitoring guarded move cluster_name max-queues ha-mode amq.gen-1"
+    names = "r0 r149 policymaker guarded move cluster_name max-queues ha-mode amq.gen-1"
     for name in [*names.split(), "x-odd", "amq.rabbitmq.trace", "novelties"]:
         assert name in warnings
     assert "s3cret" not in log
