@@ -105,29 +105,10 @@ bench-binaries: build
 bench: bench-binaries setup-python setup-rabbitmq
 	cd interop && $(BENCH_ENV) RABBITMQ_PREFIX="$(CACHE)/rabbitmq" "$(VENV)/python" -m bench.compare $(ARGS)
 
-bench-backlog: bench-binaries setup-python
-	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.backlog $(ARGS)
+PLAIN_BENCHES := backlog topics sessions streams routing tls operations peers
 
-bench-topics: bench-binaries setup-python
-	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.topics $(ARGS)
-
-bench-sessions: bench-binaries setup-python
-	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.sessions $(ARGS)
-
-bench-streams: bench-binaries setup-python
-	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.streams $(ARGS)
-
-bench-routing: bench-binaries setup-python
-	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.routing $(ARGS)
-
-bench-tls: bench-binaries setup-python
-	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.tls $(ARGS)
-
-bench-operations: bench-binaries setup-python
-	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.operations $(ARGS)
-
-bench-peers: bench-binaries setup-python
-	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.peers $(ARGS)
+$(PLAIN_BENCHES:%=bench-%): bench-%: bench-binaries setup-python
+	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.$* $(ARGS)
 
 # It starts its nodes with the cluster suite's fixture.
 bench-cluster: bench-binaries setup-python setup-rabbitmq

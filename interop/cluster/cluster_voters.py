@@ -1,4 +1,4 @@
-"""A new cluster serves once a majority votes. It survives a loss only once all do."""
+"""A new cluster may serve before a late member votes. It survives a loss only once all do."""
 
 
 def wait_for_voters(cluster):
