@@ -11,7 +11,8 @@ use rocksdb::{DB, InfoLogger, LogLevel, ReadOptions};
 
 use super::directory::{Directory, is_numbered, unusable};
 use super::keys::Family;
-use super::{Store, failed, recover, tuning};
+use super::open::recover;
+use super::{Store, failed, tuning};
 use crate::StoreError;
 
 /// A fifth is for blocks. The log is replayed into memory whatever this says, and has a bound of its own.
