@@ -23,9 +23,7 @@ class SessionTest extends AzureCheck {
     void aNamedSessionHasOneHolderWhoGetsItsMessagesInOrder() {
         send("a1", "b1", "a2");
         ServiceBusReceiverClient session = closeLater(sessions().acceptSession("a"));
-        // On the same connection, the SDK would hand out the same link again.
-        ServiceBusSessionReceiverClient rival =
-                closeLater(newConnection().sessionReceiver().queueName("carts").buildClient());
+        ServiceBusSessionReceiverClient rival = sessionsElsewhere();
         AmqpException refusal = assertThrows(AmqpException.class, () -> rival.acceptSession("a"));
         assertEquals(AmqpErrorCondition.SESSION_CANNOT_BE_LOCKED, refusal.getErrorCondition());
         assertHolds(session, "a1", "a2");
@@ -34,7 +32,7 @@ class SessionTest extends AzureCheck {
         assertRenews(session.renewSessionLock(), session::renewSessionLock);
         session.complete(messages.get(0));
         session.close();
-        assertBodies(receive(closeLater(sessions().acceptSession("a")), 1), "a2");
+        assertBodies(receive(closeLater(sessionsElsewhere().acceptSession("a")), 1), "a2");
     }
 
     @Test
@@ -57,7 +55,7 @@ class SessionTest extends AzureCheck {
             assertNull(first.getSessionState());
             first.setSessionState(state);
         }
-        ServiceBusReceiverClient second = closeLater(sessions().acceptSession("a"));
+        ServiceBusReceiverClient second = closeLater(sessionsElsewhere().acceptSession("a"));
         assertArrayEquals(state, second.getSessionState());
         second.setSessionState(null);
         assertNull(second.getSessionState());
@@ -77,6 +75,14 @@ class SessionTest extends AzureCheck {
 
     private ServiceBusSessionReceiverClient sessions() {
         return closeLater(builder.sessionReceiver().queueName("carts").buildClient());
+    }
+
+    /**
+     * On the same connection, the SDK would hand out its earlier link to the session. It forgets a closed one
+     * only some time after close() has returned.
+     */
+    private ServiceBusSessionReceiverClient sessionsElsewhere() {
+        return closeLater(newConnection().sessionReceiver().queueName("carts").buildClient());
     }
 
     /** A body's first letter is its session. */
