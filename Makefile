@@ -27,6 +27,7 @@ $(SETUPS):
 	@scripts/$@.sh
 
 setup-rocksdb setup-lint: setup-build
+setup-artemis: setup-java
 
 # Tests
 
@@ -102,8 +103,10 @@ BENCH_ENV := AMQP10_BIN="$(TARGET)/release/amqp10" LOAD_BIN="$(TARGET)/release/a
 bench-binaries: build
 	cargo build --locked --release -p amqp10-interop
 
-bench: bench-binaries setup-python setup-rabbitmq
-	cd interop && $(BENCH_ENV) RABBITMQ_PREFIX="$(CACHE)/rabbitmq" "$(VENV)/python" -m bench.compare $(ARGS)
+bench: bench-binaries setup-python setup-rabbitmq setup-artemis setup-go
+	cd interop/go && go build -o "$(TARGET)/release/go-load" ./load
+	cd interop && $(BENCH_ENV) RABBITMQ_PREFIX="$(CACHE)/rabbitmq" ARTEMIS_PREFIX="$(CACHE)/artemis" \
+		GO_LOAD_BIN="$(TARGET)/release/go-load" "$(VENV)/python" -m bench.compare $(ARGS)
 
 PLAIN_BENCHES := backlog topics sessions streams routing tls operations peers
 

@@ -14,9 +14,10 @@ def run_load(
     address: str,
     flags: Mapping[str, int | str],
     timeout_s: int = 300,
+    program: str = "LOAD_BIN",
 ) -> Figures:
-    """`pid` is the broker's, whose CPU time is measured."""
-    command = [os.environ["LOAD_BIN"]]
+    """`pid` is the broker's, whose CPU time is measured. `program` names a variable."""
+    command = [os.environ[program]]
     for name, value in {"port": port, "pid": pid, "address": address, **flags}.items():
         command += [f"--{name}", str(value)]
     done = subprocess.run(
