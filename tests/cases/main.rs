@@ -5,6 +5,8 @@
 
 mod commands;
 mod dead_letters;
+#[cfg(target_os = "linux")]
+mod disk;
 mod health;
 mod limits;
 mod shutdown;

@@ -1,7 +1,7 @@
 //! Finds the binary under test, and runs commands that end by themselves.
 
 use std::io::{Read, Seek, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::LazyLock;
 
@@ -41,6 +41,13 @@ pub fn run(command: &mut Command, input: &str) -> Finished {
         text
     });
     Finished { status, stdout, stderr }
+}
+
+/// Compiles C into a library to preload.
+pub(crate) fn compile_library(source: &str, library: &Path) {
+    let compiled =
+        run(Command::new("cc").args(["-shared", "-fPIC", "-x", "c", "-", "-o"]).arg(library), source);
+    assert!(compiled.status.success(), "{}", compiled.stderr);
 }
 
 /// A child that is killed when dropped, so that a failing test leaves nothing running.

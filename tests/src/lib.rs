@@ -3,12 +3,20 @@
 
 mod binary;
 mod client;
+#[cfg(target_os = "linux")]
+mod disk;
+mod http;
 mod node;
+mod peer;
 mod sync_faults;
 mod wait;
 
 pub use binary::{Finished, amqp10, run};
 pub use client::{Client, Received, receive, send_accepted, text};
+#[cfg(target_os = "linux")]
+pub use disk::{Disk, Fault, Loss, Moment};
+pub use http::call_api;
 pub use node::Node;
+pub use peer::Peer;
 pub use sync_faults::SyncFaults;
 pub use wait::{soon, wait_until};

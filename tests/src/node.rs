@@ -2,20 +2,21 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::binary::Process;
-use crate::{SyncFaults, amqp10, wait_until};
+use crate::{Finished, SyncFaults, amqp10, wait_until};
 
 /// A running node. Dropping it kills it, and prints its log if the test is failing.
 pub struct Node {
     // Declared before `folder`, so that it is dead before its files go.
     process: Process,
     folder: TempDir,
+    data_dir: PathBuf,
     environment: Vec<(&'static str, OsString)>,
 }
 
@@ -52,7 +53,7 @@ impl Node {
 
     /// The node's `--data-dir`.
     pub fn data_dir(&self) -> PathBuf {
-        self.folder.path().join("data")
+        self.data_dir.clone()
     }
 
     /// All that the node has printed since it last started.
@@ -74,16 +75,38 @@ impl Node {
     pub fn crash_and_restart(&mut self) {
         self.process.0.kill().expect("kill the node");
         self.process.wait();
-        self.process = serve(&self.folder, &self.environment);
+        self.process = serve(&self.folder, &self.data_dir, &self.environment);
         self.wait_until_listening();
     }
 
     fn launch(config: &str, environment: Vec<(&'static str, OsString)>) -> Self {
-        let folder = tempfile::tempdir().expect("a temporary folder");
-        fs::write(folder.path().join("amqp10.toml"), config).expect("write the config");
-        let mut node = Self { process: serve(&folder, &environment), folder, environment };
+        let mut node = Self::spawn(None, config, environment);
         node.wait_until_listening();
         node
+    }
+
+    /// Starts a node on a data directory that outlives it. If it ends before it listens, its log is the `stderr`.
+    pub(crate) fn try_on(
+        data_dir: &Path,
+        config: &str,
+        environment: Vec<(&'static str, OsString)>,
+    ) -> Result<Self, Finished> {
+        let mut node = Self::spawn(Some(data_dir), config, environment);
+        let ended = wait_until("the node to listen or end", || match node.listener(false) {
+            Some(_) => Some(None),
+            None => node.process.exit_status().map(Some),
+        });
+        match ended {
+            Some(status) => Err(Finished { status, stdout: String::new(), stderr: node.log() }),
+            None => Ok(node),
+        }
+    }
+
+    fn spawn(data_dir: Option<&Path>, config: &str, environment: Vec<(&'static str, OsString)>) -> Self {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        fs::write(folder.path().join("amqp10.toml"), config).expect("write the config");
+        let data_dir = data_dir.map_or_else(|| folder.path().join("data"), PathBuf::from);
+        Self { process: serve(&folder, &data_dir, &environment), folder, data_dir, environment }
     }
 
     fn wait_until_listening(&mut self) {
@@ -112,13 +135,13 @@ impl Drop for Node {
     }
 }
 
-fn serve(folder: &TempDir, environment: &[(&'static str, OsString)]) -> Process {
+fn serve(folder: &TempDir, data_dir: &Path, environment: &[(&'static str, OsString)]) -> Process {
     let log = File::create(folder.path().join("node.log")).expect("create the log");
     Process::spawn(
         amqp10()
             .args(["serve", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"])
             .arg("--data-dir")
-            .arg(folder.path().join("data"))
+            .arg(data_dir)
             .arg("--config")
             .arg(folder.path().join("amqp10.toml"))
             .envs(environment.iter().cloned())

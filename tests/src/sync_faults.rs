@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{run, wait_until};
+use crate::binary::compile_library;
+use crate::wait_until;
 
 /// The controls of one node's syncs, which pass until told otherwise.
 pub struct SyncFaults {
@@ -18,10 +18,7 @@ impl SyncFaults {
     /// Compiles the library.
     pub fn compile() -> Self {
         let faults = Self { folder: tempfile::tempdir().expect("a temporary folder") };
-        let mut cc = Command::new("cc");
-        cc.args(["-shared", "-fPIC", "-x", "c", "-", "-o"]).arg(faults.path("sync_faults.so"));
-        let compiled = run(&mut cc, include_str!("sync_faults.c"));
-        assert!(compiled.status.success(), "{}", compiled.stderr);
+        compile_library(include_str!("sync_faults.c"), &faults.path("sync_faults.so"));
         faults
     }
 

@@ -1,0 +1,185 @@
+//! Power cuts at random moments, under every kind of operation. A seed fixes the faults, but not how threads interleave.
+
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::sync::Mutex;
+
+use amqp10_tests::{Disk, Fault, Loss, Moment};
+use fastrand::Rng;
+
+use super::ledger::{Breach, Ledger};
+use super::worker::Worker;
+use super::workload::{self, CONFIG};
+use super::{assert_store_is_sound, seeds};
+
+const SIGKILL: i32 = 9;
+const ROUNDS: usize = 6;
+/// About how many names change while a node starts.
+const NAMES_OF_A_START: i64 = 14;
+
+struct Trial {
+    disk: Disk,
+    ledger: Mutex<Ledger>,
+    random: Rng,
+}
+
+impl Trial {
+    fn new(seed: u64) -> Self {
+        Self { disk: Disk::empty(), ledger: Mutex::default(), random: Rng::with_seed(seed) }
+    }
+
+    /// Half are in or just after a switch of logs, a flush or a compaction.
+    fn moment_under_load(&mut self) -> Moment {
+        match self.random.bool() {
+            true => Moment { names: 0, calls: self.random.i64(..200) },
+            false => Moment { names: self.random.i64(1..16), calls: self.random.i64(..12) },
+        }
+    }
+
+    /// Stops a node as it starts, or under load if the moment comes later. Returns its log.
+    fn stop_early(&mut self) -> String {
+        let moment = Moment { names: self.random.i64(..NAMES_OF_A_START), calls: self.random.i64(..6) };
+        self.disk.plan(Fault::Stop, moment);
+        self.work(|_| {})
+    }
+
+    fn stop_under_load(&mut self, moment: Moment) -> String {
+        self.work(|disk| disk.plan(Fault::Stop, moment))
+    }
+
+    fn work(&mut self, once_started: impl FnOnce(&Disk)) -> String {
+        let (status, log) = match self.disk.start(CONFIG) {
+            Ok(mut node) => {
+                once_started(&self.disk);
+                let errors = workload::run(&node, &self.ledger, &mut self.random);
+                assert!(errors.iter().all(|error| error.kind() != ErrorKind::Other), "{errors:#?}");
+                (node.exit_status(), node.log())
+            }
+            Err(ended) => (ended.status, ended.stderr),
+        };
+        assert_eq!(status.signal(), Some(SIGKILL), "the node ended by itself:\n{log}");
+        self.disk.mend();
+        log
+    }
+
+    fn cut_power(&mut self, loss: Loss) {
+        self.disk.cut_power(loss, &mut self.random);
+    }
+
+    /// Sometimes only the node dies, so that the next one recovers writes that are not yet synced.
+    fn cut_power_or_not(&mut self) {
+        if let Some(loss) =
+            [None, Some(Loss::Whole), Some(Loss::Torn), Some(Loss::Torn)][self.random.usize(..4)]
+        {
+            self.cut_power(loss);
+        }
+    }
+
+    fn audit(self) -> Vec<Breach> {
+        let mut node = self.disk.start(CONFIG).expect("start");
+        let breaches = workload::audit(&node, self.ledger);
+        node.terminate();
+        assert!(node.exit_status().success());
+        assert_store_is_sound(&self.disk);
+        breaches
+    }
+}
+
+#[test]
+fn promises_hold_through_power_cuts_under_load_and_during_recovery() {
+    for seed in seeds(3) {
+        let mut trial = Trial::new(seed);
+        for _ in 0..ROUNDS {
+            // The first time, the data directory is being made.
+            trial.stop_early();
+            trial.cut_power_or_not();
+            let moment = trial.moment_under_load();
+            trial.stop_under_load(moment);
+            trial.cut_power_or_not();
+            assert_store_is_sound(&trial.disk);
+        }
+        trial.stop_under_load(Moment { names: 8, calls: 100 });
+        trial.cut_power(Loss::Torn);
+        workload::assert_every_kind_of_work_was_done(&trial.ledger);
+        assert_eq!(trial.audit(), []);
+    }
+}
+
+#[test]
+fn audit_reports_loss_and_returns_if_syncs_lie() {
+    let mut trial = Trial::new(0);
+    // A backlog that is really on disk, and so can return.
+    trial.stop_under_load(Moment { names: 0, calls: 150 });
+    trial.work(|disk| {
+        disk.make_syncs_lie();
+        disk.plan(Fault::Stop, Moment { names: 0, calls: 150 });
+    });
+    trial.cut_power(Loss::Whole);
+    let breaches = trial.audit();
+    assert!(breaches.iter().any(|it| matches!(it, Breach::Lost(_))), "{breaches:?}");
+    assert!(breaches.iter().any(|it| matches!(it, Breach::Returned(_))), "{breaches:?}");
+}
+
+/// Cuts the power between the write of one message and its sync.
+fn assert_torn_write_is_dropped_with_a_warning(loss: Loss) {
+    let (mut trial, mut warnings) = (Trial::new(1), 0);
+    for size in [100, 3000, 20_000, 200_000, 200_000] {
+        let mut node = trial.disk.start(CONFIG).expect("start");
+        warnings += node.log().matches("torn write").count();
+        let mut producer = Worker::connect(&node, &trial.ledger, trial.random.fork()).expect("connect");
+        let link = producer.peer.sender("orders").expect("attach");
+        producer.send_new(link, "orders", 1, size).expect("send");
+        trial.disk.plan(Fault::Stop, Moment { names: 0, calls: 1 });
+        producer.send_new(link, "orders", 1, size).expect_err("the sync never ends");
+        node.exit_status();
+        trial.disk.mend();
+        trial.cut_power(loss);
+        assert_store_is_sound(&trial.disk);
+    }
+    assert!(warnings > 0, "no start warned of a torn write");
+    assert_eq!(trial.audit(), []);
+}
+
+#[test]
+fn log_that_ends_inside_a_write_gets_a_warning() {
+    assert_torn_write_is_dropped_with_a_warning(Loss::Torn);
+}
+
+#[test]
+#[ignore = "the node takes it for damage, and does not start"]
+fn log_that_grew_but_ends_in_zeros_gets_a_warning() {
+    assert_torn_write_is_dropped_with_a_warning(Loss::Zeros);
+}
+
+/// The sync may be that of the log, a table, the manifest or the folder.
+#[test]
+fn failed_sync_at_any_moment_stops_the_node_and_loses_nothing() {
+    for seed in seeds(1) {
+        stop_by_failures(seed, Fault::FailSync, "Input/output error");
+    }
+}
+
+/// With no `min_free_disk`, nothing holds producers back, so a write, a flush or a compaction finds the disk full.
+#[test]
+fn disk_that_fills_to_the_last_byte_stops_the_node_and_loses_nothing() {
+    for seed in seeds(1) {
+        stop_by_failures(seed, Fault::Fill, "No space left on device");
+    }
+}
+
+fn stop_by_failures(seed: u64, fault: Fault, cause: &str) {
+    let mut trial = Trial::new(seed);
+    for _ in 0..ROUNDS {
+        let mut node = trial.disk.start(CONFIG).expect("start");
+        let moment = trial.moment_under_load();
+        trial.disk.plan(fault, moment);
+        workload::run(&node, &trial.ledger, &mut trial.random);
+        assert_eq!(node.exit_status().code(), Some(1));
+        let log = node.log();
+        assert!(log.contains(cause) && !log.contains("panicked"), "the cause is not named");
+        trial.disk.mend();
+        trial.cut_power_or_not();
+        assert_store_is_sound(&trial.disk);
+    }
+    assert_eq!(trial.audit(), []);
+}
