@@ -114,24 +114,30 @@ impl Kind {
     }
 
     pub(crate) fn of(self, owner: u64) -> Key {
-        Key { kind: self, bytes: vec![self as u8] }.and(owner)
+        Key { kind: self, length: 1, bytes: [self as u8; LONGEST_KEY] }.and(owner)
     }
 }
 
-#[derive(Clone, Debug, Eq, PartialEq)]
+/// A kind and four numbers.
+const LONGEST_KEY: usize = 1 + 4 * 8;
+
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Key {
     kind: Kind,
-    bytes: Vec<u8>,
+    length: u8,
+    bytes: [u8; LONGEST_KEY],
 }
 
 impl Key {
     pub(super) fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        Some(Self { kind: Kind::of_key(bytes)?, bytes: bytes.to_vec() })
+        let mut key = Kind::of_key(bytes)?.of(0);
+        key.bytes.get_mut(..bytes.len())?.copy_from_slice(bytes);
+        Some(Self { length: bytes.len() as u8, ..key })
     }
 
     pub(crate) fn and(mut self, number: u64) -> Self {
-        self.bytes.reserve(24);
-        self.bytes.extend(number.to_be_bytes());
+        self.bytes[self.length.into()..][..8].copy_from_slice(&number.to_be_bytes());
+        self.length += 8;
         self
     }
 
@@ -144,7 +150,7 @@ impl Key {
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
-        &self.bytes
+        &self.bytes[..self.length.into()]
     }
 }
 

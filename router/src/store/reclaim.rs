@@ -76,7 +76,7 @@ impl Store {
             Step::Delete(key) if key.family() == Family::Log => debris.cover(key.bytes(), key.bytes()),
             Step::DeleteRange(start, end) if start.family() == Family::Log => {
                 debris.cover(start.bytes(), end.bytes());
-                debris.dead_bytes += self.bytes_in_files(&(start.clone()..end.clone()));
+                debris.dead_bytes += self.bytes_in_files(&(*start..*end));
             }
             _ => {}
         }

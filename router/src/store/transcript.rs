@@ -22,10 +22,10 @@ pub(super) enum Step<'a> {
 impl Batch {
     pub(super) fn steps(&self) -> impl Iterator<Item = Step<'_>> {
         self.changes.iter().map(|change| match change {
-            Change::Put(key, value) => Step::Put(key.clone(), value),
-            Change::PutChunk(key, chunk) => Step::Put(key.clone(), chunk.bytes()),
-            Change::Delete(key) => Step::Delete(key.clone()),
-            Change::DeleteRange(keys) => Step::DeleteRange(keys.start.clone(), keys.end.clone()),
+            Change::Put(key, value) => Step::Put(*key, value),
+            Change::PutChunk(key, chunk) => Step::Put(*key, chunk.bytes()),
+            Change::Delete(key) => Step::Delete(*key),
+            Change::DeleteRange(keys) => Step::DeleteRange(keys.start, keys.end),
         })
     }
 
