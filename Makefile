@@ -11,7 +11,7 @@ PYTHON_SUITES := core wire rabbitmq security operations peers cluster
 TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 
-.PHONY: build run test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-tls bench-operations
+.PHONY: build run dist test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-tls bench-operations
 .PHONY: bench-peers bench-cluster bench-binaries test-binary
 .PHONY: $(SETUPS) $(TESTS) $(LINTS) $(PYTHON_SUITES:%=test-%)
 # Cargo and pytest are parallel already, and package managers refuse to run twice at once.
@@ -22,6 +22,9 @@ build: setup-rocksdb
 
 run: build
 	exec "$(TARGET)/release/amqp10" serve $(ARGS)
+
+dist: setup-build
+	@scripts/dist.sh
 
 $(SETUPS):
 	@scripts/$@.sh
