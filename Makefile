@@ -11,7 +11,7 @@ PYTHON_SUITES := core wire rabbitmq security operations peers cluster
 TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 
-.PHONY: build run dist test lint bench bench-backlog bench-topics bench-sessions bench-streams bench-routing bench-tls bench-operations
+.PHONY: build run dist test lint bench bench-scale bench-topics bench-sessions bench-streams bench-routing bench-tls bench-operations
 .PHONY: bench-peers bench-cluster bench-binaries test-binary
 .PHONY: $(SETUPS) $(TESTS) $(LINTS) $(PYTHON_SUITES:%=test-%)
 # Cargo and pytest are parallel already, and package managers refuse to run twice at once.
@@ -111,10 +111,13 @@ bench: bench-binaries setup-python setup-rabbitmq setup-artemis setup-go
 	cd interop && $(BENCH_ENV) RABBITMQ_PREFIX="$(CACHE)/rabbitmq" ARTEMIS_PREFIX="$(CACHE)/artemis" \
 		GO_LOAD_BIN="$(TARGET)/release/go-load" "$(VENV)/python" -m bench.compare $(ARGS)
 
-PLAIN_BENCHES := backlog topics sessions streams routing tls operations peers
+PLAIN_BENCHES := scale topics sessions streams routing tls operations peers
 
 $(PLAIN_BENCHES:%=bench-%): bench-%: bench-binaries setup-python
 	cd interop && $(BENCH_ENV) "$(VENV)/python" -m bench.$* $(ARGS)
+
+# Its clients that idle, stall or vanish are the wire suite's.
+bench-scale: BENCH_ENV += PYTHONPATH=wire
 
 # It starts its nodes with the cluster suite's fixture.
 bench-cluster: bench-binaries setup-python setup-rabbitmq

@@ -59,7 +59,7 @@ class Node:
                 socket.create_connection((HOST, self.port), timeout=1).close()
                 return self
             except OSError:
-                time.sleep(0.02)
+                time.sleep(0.005)
         self.kill()
         raise RuntimeError(f"the node did not start:\n{self.log.read_text()[-2000:]}")
 

@@ -6,6 +6,8 @@ import subprocess
 from collections.abc import Mapping
 
 Figures = dict[str, float]
+# For a run of millions of messages.
+PHASE_TIMEOUT_S = 1800
 
 
 def run_load(

@@ -11,19 +11,17 @@ import contextlib
 import http.client
 import json
 import math
-import os
 import statistics
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from urllib.parse import quote
 
-from bench.backlog import PHASE_TIMEOUT_S
 from bench.compare import WORKLOADS
-from bench.generator import Figures, run_load
+from bench.gauges import cpu_seconds
+from bench.generator import PHASE_TIMEOUT_S, Figures, run_load
 from bench.topics import PROBE, PROBE_ROUNDS, fresh_node, load, median_run
 from harness import Node
 
@@ -59,12 +57,6 @@ def queues(count: int) -> str:
     """A config with that many, of which one is for the traffic."""
     names = [TRAFFIC, *(f"service-{index:05}.orders" for index in range(count - 1))]
     return "".join(f'[[queue]]\nname = "{name}"\n' for name in names)
-
-
-def cpu_seconds(node: Node) -> float:
-    stat = Path(f"/proc/{node.process.pid}/stat").read_text()
-    user, system = stat.rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def rate(node: Node, count: int) -> float:

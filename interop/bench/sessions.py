@@ -8,7 +8,7 @@ The same backlog is dealt to few sessions and to many. It exits with 1 if a figu
 import argparse
 import sys
 
-from bench.backlog import MIB, peak_resident_bytes
+from bench.gauges import MIB, peak_resident_bytes
 from bench.generator import Figures
 from bench.topics import MEMORY_LIMIT, fresh_node, load
 

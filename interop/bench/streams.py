@@ -13,8 +13,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from bench.backlog import MIB, await_space, stored_bytes
 from bench.compare import WORKLOADS, measure
+from bench.gauges import MIB, MOST_SHARE_LEFT, await_space, stored_bytes
 from bench.topics import fresh_node, load, written_bytes
 from harness import Node
 
@@ -129,7 +129,13 @@ def retention(stream: Stream) -> bool:
     node.kill()
     full = stored_bytes(node)
     (node.folder / "amqp10.toml").write_text(RETENTION)
-    return await_space(node.start(), "retention", full)
+    seconds = await_space(node.start(), MOST_SHARE_LEFT * full)
+    left = stored_bytes(node)
+    print(
+        f"retention  {full / MIB:,.0f} MiB on disk fell to {left / MIB:,.0f} MiB"
+        f" in {seconds:.1f} s, with no traffic"
+    )
+    return left <= MOST_SHARE_LEFT * full
 
 
 def main() -> None:

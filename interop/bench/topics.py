@@ -18,7 +18,7 @@ from proton import Message
 from proton.reactor import Selector
 from proton.utils import BlockingConnection
 
-from bench.backlog import MIB, peak_resident_bytes
+from bench.gauges import MIB, peak_resident_bytes
 from bench.generator import Figures, run_load
 from harness import Node, unique
 

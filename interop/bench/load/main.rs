@@ -5,14 +5,17 @@
 //! `--only send` and `--only receive` run one side, and `--only sessions` accepts sessions instead.
 //! `--only seeks` seeks in a stream, by time if it has `--from` and `--to`. `--start first` replays one.
 //! `--source` is where to receive, if not from `--address`, and `--source-port` on which broker.
-//! The other flags are the fields of `Plan`.
+//! `many.rs` has the modes for many addresses. The other flags are the fields of `Plan`.
 
+mod body;
 mod delay;
+mod many;
 mod seek;
 mod sessions;
 mod socket;
 mod wire;
 
+use body::STAMP;
 use delay::Delay;
 use socket::Broker;
 use std::collections::HashMap;
@@ -20,8 +23,6 @@ use std::sync::Barrier;
 use std::time::{Duration, Instant};
 use wire::{ACCEPTED, DISPOSITION, Field::*, Link, TRANSFER};
 
-/// The body ends with producer, sequence number and due time.
-const STAMP: usize = 16;
 /// The bytes of the header section.
 const HEADER: usize = 7;
 
@@ -44,6 +45,8 @@ struct Plan {
     delay: Option<Delay>,
     /// The messages are dealt in turn to this many sessions, if any.
     sessions: u32,
+    /// The consumer never settles its first message.
+    hold: bool,
     epoch: Instant,
 }
 
@@ -66,17 +69,9 @@ fn template(plan: &Plan) -> (Vec<u8>, usize) {
     (message, id_at)
 }
 
-fn noise(producer: u32, sequence: u32) -> impl Iterator<Item = [u8; 8]> {
-    let seed = ((producer as u64) << 32 | sequence as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (1..).map(move |word: u64| {
-        let mixed = (seed ^ word.wrapping_mul(0xbf58_476d_1ce4_e5b9)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ mixed >> 29).to_le_bytes()
-    })
-}
-
 fn produce(plan: &Plan, link: &mut Link, producer: u32) {
     let (mut message, id_at) = template(plan);
-    let (body, stamp) = (message.len() - plan.size, message.len() - STAMP);
+    let body_at = message.len() - plan.size;
     let room = link.peer_max_frame - 64;
     let frames = message.len().div_ceil(room) as i32;
     let (start, mut sent, mut accepted) = (plan.epoch.elapsed(), 0u32, 0u32);
@@ -99,9 +94,7 @@ fn produce(plan: &Plan, link: &mut Link, producer: u32) {
             if patience.is_some() {
                 break;
             }
-            for (word, bytes) in message[body..stamp].chunks_exact_mut(8).zip(noise(producer, sent)) {
-                word.copy_from_slice(&bytes);
-            }
+            body::write(&mut message[body_at..], producer, sent, due);
             let id = ((producer as u64) << 32 | sent as u64).to_be_bytes();
             message[id_at..id_at + 8].copy_from_slice(&id);
             if plan.sessions > 0 {
@@ -110,8 +103,6 @@ fn produce(plan: &Plan, link: &mut Link, producer: u32) {
             if let Some(delay) = &plan.delay {
                 delay.stamp(&mut message[HEADER..], sent);
             }
-            message[stamp..stamp + 8].copy_from_slice(&id);
-            message[stamp + 8..].copy_from_slice(&(due.as_nanos() as u64).to_be_bytes());
             for (index, part) in message.chunks(room).enumerate() {
                 let (tag, more) = (sent.to_be_bytes(), index as i32 + 1 < frames);
                 let fields = [Uint(0), Uint(sent), Binary(&tag), Uint(0), Bool(plan.transient), Bool(more)];
@@ -123,13 +114,7 @@ fn produce(plan: &Plan, link: &mut Link, producer: u32) {
         if plan.transient && sent == plan.count {
             (accepted, patience) = (sent, Some(Duration::ZERO));
         }
-        link.exchange(patience, |frame| {
-            if frame.code == DISPOSITION {
-                assert_eq!(frame.descriptor(4), Some(ACCEPTED), "a message was not accepted");
-                let first = frame.uint(1).expect("a disposition has a first id");
-                accepted += frame.uint(2).unwrap_or(first) - first + 1;
-            }
-        });
+        link.exchange(patience, |frame| accepted += frame.accepted());
     }
 }
 
@@ -156,9 +141,7 @@ fn consume(plan: &Plan, link: &mut Link, total: u32) -> Vec<u64> {
                 return;
             }
             let message = if partial.is_empty() { frame.payload } else { &partial };
-            let (body, stamp) = message[message.len() - plan.size..].split_at(plan.size - STAMP);
-            let stamp = u128::from_be_bytes(stamp.try_into().expect("a whole stamp"));
-            let (producer, sequence) = ((stamp >> 96) as u32, (stamp >> 64) as u32);
+            let (producer, sequence, due) = body::check(&message[message.len() - plan.size..]);
             if let Some(delay) = &plan.delay {
                 let seen = &mut arrived[(producer * plan.count + sequence) as usize];
                 assert!(!std::mem::replace(seen, true), "repeated");
@@ -166,19 +149,19 @@ fn consume(plan: &Plan, link: &mut Link, total: u32) -> Vec<u64> {
             } else {
                 assert_eq!(sequence, next[producer as usize], "lost, repeated or reordered");
             }
-            let whole = body.chunks_exact(8).zip(noise(producer, sequence)).all(|(a, b)| a == b);
-            assert!(whole, "damaged body");
             next[producer as usize] += 1;
             if plan.rate > 0 && plan.delay.is_none() {
-                latencies.push(plan.epoch.elapsed().as_nanos() as u64 - stamp as u64);
+                latencies.push(plan.epoch.elapsed().as_nanos() as u64 - due);
             }
             partial.clear();
             received += 1;
-            first.get_or_insert(delivery);
+            if !(plan.hold && received == 1) {
+                first.get_or_insert(delivery);
+            }
         });
         link.delivery_count = link.delivery_count.wrapping_add(received - before);
         if let (Some(first), false) = (first, plan.transient) {
-            let last = first.wrapping_add(received - before - 1);
+            let last = first.wrapping_add(received - before.max(plan.hold.into()) - 1);
             let fields = [Bool(true), Uint(first), Uint(last), Bool(true), Described(ACCEPTED, &[])];
             link.push(DISPOSITION, &fields, &[]);
         }
@@ -219,11 +202,15 @@ fn main() {
             scatter: number("--scatter", 0).into(),
         }),
         sessions: number("--sessions", 0),
+        hold: number("--hold", 0) == 1,
         epoch: Instant::now(),
     };
     let only = flags.get("--only").copied();
     if only == Some("sessions") {
         return sessions::measure(plan);
+    }
+    if let Some(mode @ ("spread" | "gather" | "subscribers")) = only {
+        return many::measure(plan, mode, number("--links", 1));
     }
     if only == Some("seeks") {
         let time = |flag| flags.get(flag).map(|text| text.parse().expect(flag));
@@ -280,7 +267,7 @@ fn main() {
         |share: f64| latencies.get((latencies.len() as f64 * share) as usize).map_or(0, |ns| ns / 1000);
     let each = 1e6 / total as f64;
     println!(
-        r#"{{"rate": {:.0}, "cpu_us": {:.3}, "load_cpu_us": {:.3}, "p50_us": {}, "p99_us": {}, "max_us": {}}}"#,
+        r#"{{"seconds": {seconds:.3}, "rate": {:.0}, "cpu_us": {:.3}, "load_cpu_us": {:.3}, "p50_us": {}, "p99_us": {}, "max_us": {}}}"#,
         total as f64 / seconds,
         cpu * each,
         own_cpu * each,

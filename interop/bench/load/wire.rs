@@ -1,4 +1,4 @@
-//! Just enough of an AMQP 1.0 client for one link on one connection.
+//! Just enough of an AMQP 1.0 client for one link on one connection, or several that each get credit once.
 
 use std::time::Duration;
 
@@ -135,7 +135,17 @@ impl<'a> Frame<'a> {
         matches!(self.fields[index], [0x41] | [0x56, 1])
     }
 
-    pub(crate) fn descriptor(&self, index: usize) -> Option<u8> {
+    /// How many messages the frame accepts. Any other outcome ends the run.
+    pub(crate) fn accepted(&self) -> u32 {
+        if self.code != DISPOSITION {
+            return 0;
+        }
+        assert_eq!(self.descriptor(4), Some(ACCEPTED), "a message was not accepted");
+        let first = self.uint(1).expect("a disposition has a first id");
+        self.uint(2).unwrap_or(first) - first + 1
+    }
+
+    fn descriptor(&self, index: usize) -> Option<u8> {
         let field = self.fields[index];
         (field[0] == 0).then(|| field[width(&field[1..])])
     }
@@ -183,6 +193,18 @@ impl Link {
 
     /// `terminus` has the fields of the broker's end.
     pub(crate) fn attach_to(&mut self, name: &str, terminus: &[Field], receiver: bool, settled: bool) {
+        self.push_attach(0, name, terminus, receiver, settled);
+        self.wait_for(ATTACH);
+    }
+
+    pub(crate) fn push_attach(
+        &mut self,
+        handle: u32,
+        name: &str,
+        terminus: &[Field],
+        receiver: bool,
+        settled: bool,
+    ) {
         let ours: &[Field] = &[Text(name)];
         let (source, target) = if receiver { (terminus, ours) } else { (ours, terminus) };
         let (source, target) = (Described(0x28, source), Described(0x29, target));
@@ -190,10 +212,9 @@ impl Link {
         let (role, mode) = (Bool(receiver), Ubyte(settled as u8));
         self.push(
             ATTACH,
-            &[Text(name), Uint(0), role, mode, Ubyte(0), source, target, Null, Null, count],
+            &[Text(name), Uint(handle), role, mode, Ubyte(0), source, target, Null, Null, count],
             &[],
         );
-        self.wait_for(ATTACH);
     }
 
     fn wait_for(&mut self, code: u8) {
@@ -213,8 +234,12 @@ impl Link {
     }
 
     pub(crate) fn grant(&mut self, credit: u32) {
+        self.grant_to(0, credit);
+    }
+
+    pub(crate) fn grant_to(&mut self, handle: u32, credit: u32) {
         let session = [self.next_incoming_id, WINDOW, self.next_outgoing_id, WINDOW];
-        let link = [0, self.delivery_count, credit];
+        let link = [handle, self.delivery_count, credit];
         let fields: Vec<Field> = session.into_iter().chain(link).map(Uint).collect();
         self.push(FLOW, &fields, &[]);
     }
