@@ -269,7 +269,7 @@ impl Router {
         self.services.store.upgrade()?.directory.free_bytes()
     }
 
-    /// Whether producers are held back, because that is under `min_free_disk`.
+    /// Whether producers are held back, because that, less the room to compact, is under `min_free_disk`.
     pub fn disk_is_low(&self) -> bool {
         self.services.disk_is_low.load(Ordering::Relaxed)
     }

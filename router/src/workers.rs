@@ -152,6 +152,7 @@ impl Work {
     pub(crate) fn run_compactor(&self) -> Result<(), StoreError> {
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         let mut rounds = HashMap::new();
+        let mut has_uncounted_debris = self.services.boot > 1;
         self.services.compactor.ring_at(Instant::now());
         while self.services.compactor.wait() {
             let earlier = std::mem::take(&mut rounds);
@@ -163,6 +164,10 @@ impl Work {
                     }
                     thread::park_timeout(STOP_CHECK);
                 }
+            }
+            // With producers held, nothing else would ever start a compaction.
+            if has_uncounted_debris && self.services.disk_is_low.load(Relaxed) {
+                has_uncounted_debris = !self.store.reclaim_uncounted();
             }
             self.store.reclaim(|| self.services.journal.is_stopped())?;
             self.services.compactor.ring_at(Instant::now() + CLOCK_PERIOD);
@@ -183,13 +188,20 @@ impl Work {
 pub(crate) fn check_disk(store: &Store, services: &Services) {
     let Some(free) = store.directory.free_bytes() else { return };
     let min_free_disk = services.options.min_free_disk;
-    let (is_low, is_critical) = (free < min_free_disk, free < min_free_disk / 2);
+    let for_compaction = store.room_to_compact();
+    let spare = free.saturating_sub(for_compaction);
+    let (is_low, is_critical) = (spare < min_free_disk, spare < min_free_disk / 2);
     if services.disk_is_critical.swap(is_critical, Relaxed) && !is_critical {
         services.journal.ring_at(Instant::now());
     }
     match (services.disk_is_low.swap(is_low, Relaxed), is_low) {
         (false, true) => {
-            tracing::warn!(free, min_free_disk, "the disk is nearly full: producers get no credit")
+            tracing::warn!(
+                free,
+                for_compaction,
+                min_free_disk,
+                "the disk is nearly full: producers get no credit"
+            )
         }
         (true, false) => {
             tracing::info!(free, "the disk has room again: producers go on");

@@ -169,7 +169,7 @@ impl Caller {
         if self.login.shared.router.disk_is_low() {
             return Err(Problem::new(
                 StatusCode::INSUFFICIENT_STORAGE,
-                "the disk has less than min_free_disk left",
+                "the disk has less than min_free_disk left, besides the room to compact",
             ));
         }
         Ok(())

@@ -22,6 +22,9 @@ const DEAD_SHARE: u64 = 4;
 const QUIET_BYTES: u64 = 1 << 20;
 /// While deleting goes on, a compaction would rewrite much that is about to go. It waits for this many looks.
 const PATIENCE: u32 = 30;
+/// About the most that RocksDB writes before it removes what that replaces: one compaction of 25 files of 64 MiB,
+/// and one into the first level.
+const MOST_REWRITTEN: u64 = 2 << 30;
 
 /// What has been deleted from the log family since space was last reclaimed. It is not stored.
 #[derive(Debug, Default)]
@@ -56,14 +59,15 @@ impl Debris {
         other.spans.values().for_each(|(low, high)| self.cover(low, high));
     }
 
-    fn take_if_due(&mut self, file_bytes: u64) -> Option<Self> {
+    fn take_if_due(&mut self, file_bytes: u64, free_bytes: u64) -> Option<Self> {
+        let has_room = free_bytes >= file_bytes.saturating_sub(self.dead_bytes).min(MOST_REWRITTEN);
         let is_quiet = std::mem::take(&mut self.written_since_look) <= QUIET_BYTES;
         let is_worthwhile = self.dead_bytes >= LEAST_DEAD_BYTES.max(file_bytes / DEAD_SHARE);
         let is_growing =
             self.dead_bytes - std::mem::replace(&mut self.dead_at_look, self.dead_bytes) > QUIET_BYTES;
         self.waited += u32::from(is_worthwhile && is_growing);
         let has_waited = !is_growing || self.waited > PATIENCE;
-        (is_quiet && is_worthwhile && has_waited).then(|| std::mem::take(self))
+        (is_quiet && is_worthwhile && has_waited && has_room).then(|| std::mem::take(self))
     }
 }
 
@@ -87,6 +91,23 @@ impl Store {
         self.db.get_approximate_sizes_cf(self.family(&keys.start), &[range]).into_iter().sum()
     }
 
+    /// The free space that compactions may need. One that fails for want of it stops the node, or else leaves a
+    /// drained backlog with its files and producers held for good.
+    pub(crate) fn room_to_compact(&self) -> u64 {
+        let files =
+            |family| self.db.property_int_value_cf(self.handle(family), LIVE_SST_FILES_SIZE).ok().flatten();
+        [Family::State, Family::Log].into_iter().filter_map(files).sum::<u64>().min(MOST_REWRITTEN)
+    }
+
+    /// Compacts every chunk and piece, since what earlier runs deleted is not counted. Returns whether there was room to.
+    pub(crate) fn reclaim_uncounted(&self) -> bool {
+        let has_room = self.directory.free_bytes() >= Some(self.room_to_compact());
+        if has_room {
+            self.db.compact_range_cf(self.handle(Family::Log), None::<&[u8]>, None::<&[u8]>);
+        }
+        has_room
+    }
+
     /// Compacts what was deleted, if that is due. Call it about once a second, on a thread that may block.
     pub(crate) fn reclaim(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
         // RocksDB removes files in the background, so some go only after the compaction has returned.
@@ -95,7 +116,10 @@ impl Store {
         shredder.let_go();
         let log = self.family(&Kind::Chunk.of(0));
         let file_bytes = self.db.property_int_value_cf(log, LIVE_SST_FILES_SIZE).map_err(failed)?;
-        let Some(debris) = self.debris.lock().take_if_due(file_bytes.unwrap_or(0)) else { return Ok(()) };
+        let free_bytes = self.directory.free_bytes().unwrap_or(u64::MAX);
+        let Some(debris) = self.debris.lock().take_if_due(file_bytes.unwrap_or(0), free_bytes) else {
+            return Ok(());
+        };
         let is_covered = |file: &LiveFile| {
             debris.spans.values().any(|(low, high)| {
                 file.start_key.as_ref() <= Some(high) && file.end_key.as_ref() >= Some(low)
@@ -174,6 +198,7 @@ mod tests {
             ("a quarter is dead", 25, 100, 0, true),
             ("a small share", 24, 100, 0, false),
             ("a small amount", 7, 7, 0, false),
+            ("no room for what lives", 100, 200, 0, false),
             ("busy", 100, 100, 2, false),
         ] {
             let mut debris = Debris {
@@ -182,8 +207,12 @@ mod tests {
                 written_since_look: written * MIB,
                 ..Debris::default()
             };
-            assert_eq!(debris.take_if_due(files * MIB).is_some(), is_due, "{case}");
-            assert_eq!(debris.take_if_due(files * MIB).is_some(), case == "busy", "{case}, a look later");
+            assert_eq!(debris.take_if_due(files * MIB, 80 * MIB).is_some(), is_due, "{case}");
+            assert_eq!(
+                debris.take_if_due(files * MIB, 80 * MIB).is_some(),
+                case == "busy",
+                "{case}, a look later"
+            );
         }
     }
 
@@ -192,7 +221,7 @@ mod tests {
         let mut debris = Debris::default();
         let due = (1..100).find(|_| {
             debris.dead_bytes += 10 * MIB;
-            debris.take_if_due(40 * MIB).is_some()
+            debris.take_if_due(40 * MIB, u64::MAX).is_some()
         });
         assert_eq!(due, Some(PATIENCE + 1));
     }

@@ -13,10 +13,10 @@ use super::ledger::Ledger;
 use super::worker::Worker;
 
 const MIB: i64 = 1 << 20;
-const CAPACITY: i64 = 128 * MIB;
-const CONFIG: &str = "memory_limit = '64MiB'\nmin_free_disk = '64MiB'";
+const CAPACITY: i64 = 256 * MIB;
+const CONFIG: &str = "memory_limit = '64MiB'\nmin_free_disk = '48MiB'";
 /// How long to watch for something that must not happen.
-const QUIET: Duration = Duration::from_millis(500);
+const QUIET: Duration = Duration::from_secs(1);
 
 fn is_low(node: &Node) -> bool {
     call_api(&node.http_address(), "GET", "/overview").expect("the overview")["disk_is_low"] == true
@@ -82,7 +82,7 @@ fn assert_consumers_make_room(size: usize, restart: bool) {
 
 #[test]
 fn producer_that_runs_out_of_credit_is_held_until_consumers_make_room() {
-    assert_consumers_make_room(4 << 10, false);
+    assert_consumers_make_room(32 << 10, false);
 }
 
 #[test]

@@ -113,7 +113,7 @@ impl Disk {
         self.limit_to(-1);
     }
 
-    /// How many calls have found it full.
+    /// How many writes have found it full.
     pub fn refusals(&self) -> i64 {
         let mut value = [0; 8];
         self.controls.read_exact_at(&mut value, Control::Refusals as u64 * 8).expect("read a control");

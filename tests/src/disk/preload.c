@@ -40,7 +40,7 @@ enum record { WRITE, RESIZE, ZERO, SYNC, NEW_FILE, NEW_FOLDER, NAME, RENAME };
 static volatile struct controls {
     int64_t capacity; /* In bytes, or negative for no limit. */
     int64_t syncs_lie;
-    int64_t refusals; /* Counts the calls that got ENOSPC. */
+    int64_t refusals; /* Counts the writes that got ENOSPC. */
     /* The fault strikes after this many changes to names, and then this many calls of any kind. */
     int64_t names_left, calls_left, fault;
 } *controls;
@@ -130,7 +130,6 @@ static int64_t room_for(int fd, int64_t offset, int64_t size) {
 }
 
 static int refuse(void) {
-    controls->refusals++;
     errno = ENOSPC;
     return -1;
 }
@@ -216,7 +215,10 @@ int fsync(int fd) {
     uint64_t began = lseek(trace, 0, SEEK_END);
     usleep(SYNC_MICROSECONDS);
     LOCKED;
-    if (count_call(false)) {
+    /* Linux tells every open descriptor of a failure. Here one hears of it, so that is not a mere reader. */
+    struct stat file;
+    bool is_reader = fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
+    if (count_call(false) && !is_reader) {
         controls->fault = NONE;
         errno = EIO;
         return -1;
@@ -235,7 +237,10 @@ ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset) {
     if (!inode || size == 0) return syscall(SYS_pwrite64, fd, bytes, size, offset);
     LOCKED;
     count_call(false);
-    if ((size = room_for(fd, offset, size)) == 0) return refuse();
+    if ((size = room_for(fd, offset, size)) == 0) {
+        controls->refusals++;
+        return refuse();
+    }
     ssize_t written = syscall(SYS_pwrite64, fd, bytes, size, offset);
     if (written > 0) note(WRITE, inode, offset, 0, bytes, written);
     return written;

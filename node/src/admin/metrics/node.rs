@@ -71,7 +71,11 @@ impl Node {
             ("amqp10_disk_used_bytes", "Size of the data directory.", Some(self.vitals.stored_bytes)),
             ("amqp10_disk_free_bytes", "Free space on its disk.", self.free_disk),
             ("amqp10_disk_min_free_bytes", "The setting min_free_disk.", Some(self.options.min_free_disk)),
-            ("amqp10_disk_low", "1 while less than that is free.", Some(self.disk_is_low.into())),
+            (
+                "amqp10_disk_low",
+                "1 while less than that is free, besides the room to compact.",
+                Some(self.disk_is_low.into()),
+            ),
             ("amqp10_connections", "Open AMQP connections.", Some(self.connections as u64)),
         ];
         gauges
