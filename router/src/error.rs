@@ -90,7 +90,7 @@ pub enum StoreError {
     #[error("the data directory {} is in use by another node", .0.display())]
     InUse(PathBuf),
     /// The directory was written in a format that this version does not know.
-    #[error("the data directory {} has format '{found}', and this version reads '{known}'", path.display())]
+    #[error("{} says '{}', and this version reads the format '{known}'", path.join("format").display(), found.escape_debug())]
     Format {
         /// The data directory.
         path: PathBuf,

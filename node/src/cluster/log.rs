@@ -11,13 +11,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use amqp10_router::Replica;
+use amqp10_router::{Replica, Survey, Watermark};
 use futures_util::{Stream, StreamExt, stream};
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogState, RaftLogReader};
 use rocksdb::{
-    BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, DBRecoveryMode,
-    LogLevel, Options, ReadOptions, WriteBatch, properties,
+    BlockBasedOptions, Cache, ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, LogLevel, Options,
+    ReadOptions, WriteBatch, properties,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -44,14 +44,14 @@ pub(super) struct Log {
     db: Arc<DB>,
     syncs: mpsc::Sender<Report>,
     written: Arc<AtomicU64>,
+    watermark: Arc<Watermark>,
 }
 
-fn options(memory: usize) -> (Options, Options) {
+fn options(memory: usize, create: bool, survey: &Survey) -> (Options, Options) {
     let mut database = Options::default();
-    database.create_if_missing(true);
-    database.create_missing_column_families(true);
-    // The default would drop, in silence, all that follows a bad checksum: entries that others count on.
-    database.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
+    database.create_if_missing(create);
+    database.create_missing_column_families(create);
+    database.set_wal_recovery_mode(survey.recovery());
     database.set_track_and_verify_wals_in_manifest(true);
     database.set_max_total_wal_size(2 * memory as u64);
     database.set_max_open_files(128);
@@ -74,23 +74,33 @@ fn options(memory: usize) -> (Options, Options) {
 impl Log {
     /// `memory` is for its memtables.
     pub(super) fn open(path: &Path, memory: usize) -> io::Result<Self> {
-        let (database, entries) = options(memory);
+        let is_new = !path.join(Replica::MEMBER_MARK).exists() && !Survey::has_data(path);
+        let survey = if is_new { Survey::default() } else { Survey::of(path).map_err(io::Error::other)? };
+        // The others count on each entry and vote that this member has confirmed.
+        if let Some(loss) = survey.loss() {
+            return Err(io::Error::other(loss));
+        }
+        let (mut database, entries) = options(memory, is_new, &survey);
+        let database = database.get_options_from_string("db_host_id=").map_err(io::Error::other)?;
         let db = DB::open_cf_descriptors(&database, path, [ColumnFamilyDescriptor::new(ENTRIES, entries)]);
-        let db = Arc::new(db.map_err(io::Error::other)?);
+        let db = Arc::new(db.map_err(|error| io::Error::other(survey.explain(error)))?);
+        survey.warn();
+        let watermark = Arc::new(Watermark::begin(path).map_err(io::Error::other)?);
         // What the last run wrote and did not sync now counts as stored.
         db.flush_wal(true).map_err(io::Error::other)?;
         File::open(path.join(".."))?.sync_all()?;
         let (syncs, requests) = mpsc::channel::<Report>();
-        let weak = Arc::downgrade(&db);
+        let (weak, synced_to) = (Arc::downgrade(&db), Arc::clone(&watermark));
         thread::Builder::new().name("raft-sync".to_owned()).spawn(move || {
             while let (Ok(first), Some(db)) = (requests.recv(), weak.upgrade()) {
                 let reports: Vec<_> = [first].into_iter().chain(requests.try_iter()).collect();
-                let synced = db.flush_wal(true);
+                let sequence = db.latest_sequence_number();
+                let synced = db.flush_wal(true).inspect(|()| synced_to.note_write(sequence));
                 drop(db);
                 reports.into_iter().for_each(|report| report(synced.clone().map_err(io::Error::other)));
             }
         })?;
-        let log = Self { db, syncs, written: Arc::default() };
+        let log = Self { db, syncs, written: Arc::default(), watermark };
         log.written.store(log.size(), Relaxed);
         Ok(log)
     }
@@ -281,6 +291,7 @@ impl RaftLogStorage<Types> for Log {
             if let Err(cause) = log.db.delete_file_in_range_cf(log.entries(), first, last) {
                 tracing::warn!("cannot remove the files of a trimmed log: {cause}");
             }
+            log.watermark.note_manifest();
         });
         Ok(())
     }

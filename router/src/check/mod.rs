@@ -7,6 +7,7 @@ mod blobs;
 mod queues;
 mod records;
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
@@ -30,9 +31,11 @@ pub struct CheckReport {
     pub messages: u64,
     /// Records that were read.
     pub records: u64,
+    /// How many of them there are of each kind.
+    pub kinds: BTreeMap<String, u64>,
     /// Their size.
     pub bytes: u64,
-    /// The log ends in a write that was never confirmed, which a node drops. That is no damage.
+    /// A log ends within a write, as after a crash, which a node drops. That is no damage.
     pub torn_write: bool,
     /// Whether records were compared. They are not if a file cannot be read.
     pub cross_checked: bool,
@@ -47,7 +50,7 @@ pub struct CheckReport {
 pub struct Damage {
     /// The entity or record, or `files`.
     pub place: String,
-    /// What is wrong. For a file, RocksDB's words, which name it.
+    /// What is wrong. If it is a file, this names it.
     pub fault: String,
 }
 
@@ -68,14 +71,17 @@ pub fn check_directory(
     mut on_progress: impl FnMut(CheckProgress),
 ) -> Result<CheckReport, StoreError> {
     let mut report = CheckReport::default();
-    let (store, torn_write) = match Store::open_to_read(path) {
+    let (store, survey) = match Store::open_to_read(path) {
         Err(StoreError::Database(cause)) => {
             report.add("files", cause);
             return Ok(report);
         }
         opened => opened?,
     };
-    report.torn_write = torn_write;
+    match survey.loss() {
+        Some(loss) => report.add("files", loss),
+        None => report.torn_write = survey.is_torn(),
+    }
     let total = FAMILIES.into_iter().map(|family| store.size(family)).sum();
     let progress = CheckProgress { stage: "reading", done: 0, total };
     let mut checker = Checker { store: &store, report, progress, on_progress: &mut on_progress, bodies: 0 };

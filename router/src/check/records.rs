@@ -27,7 +27,7 @@ fn belongs_to_entity(kind: Kind) -> bool {
 
 impl Checker<'_> {
     pub(super) fn read_records(&mut self, family: Family) -> Result<(), StoreError> {
-        let mut previous = None;
+        let (mut previous, mut counts) = (None, [0; 256]);
         self.store.scan_family(family, |key, value| {
             self.report.records += 1;
             self.report.bytes += (key.len() + value.len()) as u64;
@@ -38,6 +38,7 @@ impl Checker<'_> {
                 self.report.add(format_args!("key {shown}"), "no record has such a key");
                 return Ok(());
             };
+            counts[kind as usize] += 1;
             if previous.replace((kind, owner)) != Some((kind, owner)) {
                 self.check_owner(kind, owner)?;
             }
@@ -48,6 +49,9 @@ impl Checker<'_> {
             }
             Ok(())
         })?;
+        for kind in Kind::ALL {
+            *self.report.kinds.entry(format!("{kind:?}")).or_default() += counts[kind as usize];
+        }
         // Ids begin with this count, so without it new entities would take the ids of old ones.
         let bookmarks = u64::from(self.has(Kind::Bookmark, 0)?);
         if family == Family::State && self.report.records > bookmarks && !self.has(Kind::Boot, 0)? {

@@ -5,6 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use super::Survey;
 use crate::StoreError;
 
 const FORMAT: &str = "amqp10 1";
@@ -46,6 +47,7 @@ impl Directory {
         let directory = Self::lock(path)?;
         directory.check_restored()?;
         directory.check_format()?;
+        directory.check_format_is_there()?;
         directory.remove_checkpoints().map_err(|cause| unusable(path, cause))?;
         directory.conclude_replacement().map_err(|cause| unusable(path, cause))?;
         Ok(directory)
@@ -73,6 +75,7 @@ impl Directory {
         lock.iter().try_for_each(File::try_lock_shared).map_err(|error| not_locked(path, error))?;
         let directory = Self { path: path.into(), _lock: lock };
         directory.check_restored()?;
+        directory.check_format_is_there()?;
         if directory.is_new() {
             return Err(unusable(path, "it has no file 'format', so no node has stored anything there"));
         }
@@ -83,6 +86,14 @@ impl Directory {
     fn check_restored(&self) -> Result<(), StoreError> {
         if self.path.join(RESTORE_MARK).exists() {
             return Err(StoreError::PartlyRestored(self.path.clone()));
+        }
+        Ok(())
+    }
+
+    /// The file is written before any data is.
+    fn check_format_is_there(&self) -> Result<(), StoreError> {
+        if self.is_new() && Survey::has_data(&self.database()) {
+            return Err(StoreError::Database(format!("{} is missing", self.format_file().display())));
         }
         Ok(())
     }

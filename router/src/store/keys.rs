@@ -63,7 +63,7 @@ impl Kind {
     pub(crate) const OF_A_QUEUE: [Self; 6] =
         [Self::Chunk, Self::Marks, Self::Note, Self::Priority, Self::Group, Self::Alarm];
 
-    const ALL: [Self; 20] = [
+    pub(crate) const ALL: [Self; 20] = [
         Self::Boot,
         Self::Bookmark,
         Self::Entity,

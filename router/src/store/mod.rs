@@ -8,6 +8,7 @@ mod checkpoint;
 pub(crate) mod chunk;
 mod directory;
 pub(crate) mod encoding;
+mod files;
 pub(crate) mod groups;
 pub(crate) mod keys;
 pub(crate) mod load;
@@ -30,6 +31,7 @@ use rocksdb::{
 use self::batch::Batch;
 pub use self::checkpoint::Checkpoint;
 use self::directory::Directory;
+pub use self::files::{Survey, Watermark};
 use self::keys::{Family, Key, Kind, tail};
 use self::reclaim::Debris;
 pub use self::replica::{Journal, Replica};
@@ -52,6 +54,8 @@ enum Durability {
 pub(crate) struct Store {
     db: DB,
     durability: Durability,
+    /// None if the store is open only to be read.
+    watermark: Option<Watermark>,
     debris: Mutex<Debris>,
     shredder: Mutex<Shredder>,
     // Declared last, so that the lock outlives the database.
@@ -101,7 +105,11 @@ impl Store {
         let mut options = WriteOptions::default();
         options.set_sync(self.durability == Durability::Own);
         options.disable_wal(self.durability == Durability::Replicated);
+        let first = (!write.is_empty()).then(|| self.db.latest_sequence_number() + 1);
         self.db.write_opt(write, &options).map_err(failed)?;
+        if let (Durability::Own, Some(watermark), Some(first)) = (self.durability, &self.watermark, first) {
+            watermark.note_write(first);
+        }
         self.debris.lock().add(debris);
         Ok(())
     }
@@ -111,8 +119,12 @@ impl Store {
         let families = [Family::State, Family::Log].map(|family| self.handle(family));
         match self.db.flush_cfs_opt(&families, &FlushOptions::default()) {
             Err(error) if error.kind() == ErrorKind::ShutdownInProgress => Err(StoreError::Stopping),
-            flushed => flushed.map_err(failed),
+            flushed => flushed.map(|()| self.note_manifest()).map_err(failed),
         }
+    }
+
+    fn note_manifest(&self) {
+        self.watermark.iter().for_each(Watermark::note_manifest);
     }
 
     pub(crate) fn get(&self, key: &Key) -> Result<Option<DBPinnableSlice<'_>>, StoreError> {

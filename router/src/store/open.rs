@@ -3,24 +3,11 @@
 use std::path::Path;
 
 use parking_lot::Mutex;
-use rocksdb::{DB, DBRecoveryMode, ErrorKind};
+use rocksdb::DB;
 
 use super::directory::Directory;
-use super::{Durability, Replica, Store, failed, tuning};
+use super::{Durability, Replica, Store, Survey, Watermark, failed, tuning};
 use crate::StoreError;
-
-/// Opens the database. If its log ends in a torn write, that is dropped, and comes back as an error.
-pub(super) fn recover(
-    open: impl Fn(DBRecoveryMode) -> Result<DB, rocksdb::Error>,
-) -> Result<(DB, Option<rocksdb::Error>), rocksdb::Error> {
-    // RocksDB's default would drop, in silence, all of the log that follows a bad checksum.
-    match open(DBRecoveryMode::AbsoluteConsistency) {
-        Err(strict) if strict.kind() == ErrorKind::Corruption => {
-            Ok((open(DBRecoveryMode::TolerateCorruptedTailRecords)?, Some(strict)))
-        }
-        other => Ok((other?, None)),
-    }
-}
 
 impl Store {
     /// `memory` is the store's share, for memtables and blocks.
@@ -37,18 +24,26 @@ impl Store {
         memory: usize,
         durability: Durability,
     ) -> Result<Self, StoreError> {
-        let open = |recovery| {
-            let (mut options, families) = tuning::options(memory, directory.is_new(), recovery);
-            options.set_atomic_flush(durability == Durability::Replicated);
-            DB::open_cf_descriptors(&options, directory.database(), families)
-        };
-        let (db, tear) = recover(open).map_err(failed)?;
-        if let Some(cause) = tear {
-            tracing::warn!(%cause, "the log ends in a torn write, which was never confirmed: dropped it");
-        }
+        let folder = directory.database();
+        let survey = if directory.is_new() { Survey::default() } else { Survey::of(&folder)? };
+        let (mut options, families) = tuning::options(memory, directory.is_new(), survey.recovery());
+        options.set_atomic_flush(durability == Durability::Replicated);
+        // Otherwise each table, and so each backup, would hold the machine's name.
+        let options = options.get_options_from_string("db_host_id=").map_err(failed)?;
+        let db =
+            DB::open_cf_descriptors(&options, &folder, families).map_err(|error| survey.explain(error))?;
+        survey.warn();
         if directory.is_new() {
             directory.record_format()?;
         }
-        Ok(Self { db, durability, debris: Mutex::default(), shredder: Mutex::default(), directory })
+        let watermark = Some(Watermark::begin(&folder)?);
+        Ok(Self {
+            db,
+            durability,
+            watermark,
+            debris: Mutex::default(),
+            shredder: Mutex::default(),
+            directory,
+        })
     }
 }

@@ -110,6 +110,7 @@ impl Store {
 
     /// Compacts what was deleted, if that is due. Call it about once a second, on a thread that may block.
     pub(crate) fn reclaim(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
+        self.note_manifest();
         // RocksDB removes files in the background, so some go only after the compaction has returned.
         let mut shredder = self.shredder.lock();
         shredder.shred(&should_stop);
@@ -149,6 +150,7 @@ impl Store {
     /// Ends any compaction, so that closing does not wait for it. Nothing may be committed afterwards.
     pub(crate) fn stop_compacting(&self) {
         self.db.cancel_all_background_work(false);
+        self.note_manifest();
     }
 }
 

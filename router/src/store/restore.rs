@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use super::Watermark;
 use super::directory::{DATABASE, Directory, FORMAT_FILE, LOCK_FILE, RESTORE_MARK, is_numbered, unusable};
 use super::offline::open_to_read;
 use crate::StoreError;
@@ -89,7 +90,8 @@ impl Restore {
             return Err(StoreError::NoCheckpoint(format!("it has no file '{FORMAT_FILE}'")));
         }
         self.directory.check_format()?;
-        open_to_read(&self.directory)?;
+        let sequence = open_to_read(&self.directory)?.0.latest_sequence_number();
+        Watermark::begin(&self.directory.database())?.note_write(sequence);
         self.sync().map_err(|cause| unusable(&self.directory.path, cause))?;
         self.is_finished = true;
         fs::remove_file(self.directory.path.join(RESTORE_MARK))

@@ -52,7 +52,7 @@ fn print(report: &CheckReport) -> io::Result<()> {
         say(format_args!("and {unlisted} more"))?;
     }
     if report.torn_write {
-        say("the log ends in a torn write, which was never confirmed: a node will drop it")?;
+        say("the log ends in a torn write, as after a crash: a node will drop it")?;
     }
     if !report.cross_checked {
         say("the check could not be finished, so there may be more")?;

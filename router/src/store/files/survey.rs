@@ -1,0 +1,154 @@
+//! Reading a database's manifest and logs before RocksDB does. It changes nothing.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use rocksdb::DBRecoveryMode;
+
+use super::manifest::{self, Manifest};
+use super::records::{Ending, Extent, scan};
+use super::watermark::Mark;
+use super::{damaged, log_file, logs, unreadable};
+use crate::StoreError;
+use crate::store::directory::is_numbered;
+
+/// What is wrong with a database that can still be opened.
+#[derive(Debug, Default)]
+pub struct Survey {
+    folder: PathBuf,
+    /// The files that end within a write.
+    torn: Vec<PathBuf>,
+    /// The newest log, if it lacks writes that were synced.
+    cut: Option<PathBuf>,
+}
+
+fn damaged_after(file: &Path, extent: Extent) -> StoreError {
+    damaged(file, format_args!("is damaged: checksum mismatch after byte {}", extent.whole))
+}
+
+/// The sequence number of a batch's last write.
+fn last_sequence(batch: &[u8]) -> Option<u64> {
+    let (first, rest) = batch.split_first_chunk()?;
+    u64::from_le_bytes(*first).checked_add(u32::from_le_bytes(*rest.first_chunk()?).into())?.checked_sub(1)
+}
+
+impl Survey {
+    /// Damage is [`StoreError::Database`], and names the file.
+    pub fn of(folder: &Path) -> Result<Self, StoreError> {
+        if !folder.is_dir() {
+            return Err(damaged(folder, "is missing"));
+        }
+        let mut survey = Self { folder: folder.into(), ..Self::default() };
+        let mark = Mark::read(folder).unwrap_or_default();
+        let mut logs = logs(folder).map_err(|cause| unreadable(&folder.join("."), &cause))?;
+        let manifest = survey.read_manifest(mark, &logs)?;
+        logs.retain(|log| *log >= manifest.oldest_log);
+        survey.read_logs(&logs, manifest.sequence, mark.sequence)?;
+        Ok(survey)
+    }
+
+    /// Whether anything was ever written to the database in this folder.
+    pub fn has_data(folder: &Path) -> bool {
+        fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| {
+            let is_data =
+                [".log", ".sst"].iter().any(|it| is_numbered(&entry.file_name().to_string_lossy(), "", it));
+            is_data && entry.metadata().is_ok_and(|it| it.len() > 0)
+        })
+    }
+
+    fn read_manifest(&mut self, mark: Mark, logs: &[u64]) -> Result<Manifest, StoreError> {
+        let (number, path) = manifest::current(&self.folder)?;
+        let unreadable = |cause| unreadable(&path, &cause);
+        let (manifest, extent) = Manifest::read(&path).map_err(unreadable)?;
+        let size = fs::metadata(&path).map_err(unreadable)?.len();
+        // Each run has a new manifest, so with another number the mark may be that of an earlier run.
+        let synced = (mark.manifest.0 == number).then_some(mark.manifest.1);
+        if let Some(synced) = synced.filter(|synced| size < *synced) {
+            return Err(damaged(&path, format_args!("is cut short: it has {size} of {synced} bytes")));
+        }
+        match extent.ending {
+            Ending::Nothing => {}
+            Ending::Cut => self.torn.push(path.clone()),
+            Ending::Blank if synced.is_none_or(|synced| extent.whole >= synced) => {
+                self.torn.push(path.clone())
+            }
+            Ending::Blank | Ending::Holed | Ending::Damaged => return Err(damaged_after(&path, extent)),
+        }
+        // Recovery stores a number just below this run's first log. Any later one is that of a file.
+        let needed = [manifest.oldest_log, manifest.newest_log].map(|log| log.max(mark.first_log));
+        match needed.into_iter().find(|log| synced.is_some() && !logs.contains(log)) {
+            Some(log) => Err(damaged(
+                &log_file(&self.folder, log),
+                format_args!("is missing, or {} is cut short", path.display()),
+            )),
+            None => Ok(manifest),
+        }
+    }
+
+    fn read_logs(&mut self, logs: &[u64], mut reached: u64, synced: u64) -> Result<(), StoreError> {
+        let Some(newest) = logs.last().map(|log| log_file(&self.folder, *log)) else {
+            let fault = "has no write-ahead log (a file that ends in .log), so its newest data is lost";
+            return Err(damaged(&self.folder, fault));
+        };
+        let mut tear: Option<(PathBuf, Extent)> = None;
+        for path in logs.iter().map(|log| log_file(&self.folder, *log)) {
+            let visit = |batch: &[u8]| reached = reached.max(last_sequence(batch).unwrap_or(0));
+            let extent = File::open(&path).and_then(|file| scan(file, visit));
+            let extent = extent.map_err(|cause| unreadable(&path, &cause))?;
+            if let Some((earlier, _)) = tear.as_ref().filter(|_| extent.whole > 0) {
+                return Err(damaged(earlier, "is cut short, and a later log goes on"));
+            }
+            match extent.ending {
+                Ending::Nothing => {}
+                Ending::Damaged => return Err(damaged_after(&path, extent)),
+                Ending::Cut | Ending::Blank | Ending::Holed => drop(tear.get_or_insert((path, extent))),
+            }
+        }
+        if reached < synced {
+            if let Some((path, extent)) =
+                tear.as_ref().filter(|it| it.0 != newest || it.1.ending == Ending::Holed)
+            {
+                return Err(damaged_after(path, *extent));
+            }
+            self.cut = Some(newest);
+        }
+        self.torn.extend(tear.map(|(path, _)| path));
+        Ok(())
+    }
+
+    /// How RocksDB is to read the logs. Its default would drop, in silence, all that follows a bad checksum.
+    pub fn recovery(&self) -> DBRecoveryMode {
+        if self.is_torn() { DBRecoveryMode::PointInTime } else { DBRecoveryMode::AbsoluteConsistency }
+    }
+
+    pub(crate) fn is_torn(&self) -> bool {
+        !self.torn.is_empty()
+    }
+
+    /// Set if the newest log has lost writes that were synced. All before them can be served.
+    pub fn loss(&self) -> Option<String> {
+        let log = self.cut.as_ref()?.display();
+        Some(format!("{log} is cut short: the last writes that were confirmed are lost"))
+    }
+
+    /// Logs what opening the database drops.
+    pub fn warn(&self) {
+        for file in self.torn.iter().filter(|file| Some(*file) != self.cut.as_ref()) {
+            tracing::warn!("{} ends in a torn write, as after a crash: dropped it", file.display());
+        }
+        if let Some(loss) = self.loss() {
+            tracing::warn!("{loss}. It is read as if it ended in a torn write");
+        }
+    }
+
+    /// RocksDB's error from opening the database, with the file of a log that it knows only by number.
+    pub fn explain(&self, error: rocksdb::Error) -> StoreError {
+        let error = error.into_string();
+        let after = error.split_once("log number: ").map(|(_, after)| after);
+        let number = after.and_then(|after| after.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
+        match number {
+            Some(log) => damaged(&log_file(&self.folder, log), format_args!("is not whole: {error}")),
+            None => StoreError::Database(error),
+        }
+    }
+}
