@@ -95,11 +95,19 @@ def test_killed_node_passes_and_is_not_changed(check, data):
 
 def test_torn_write_is_no_damage(check, data):
     log = holding(data, b"the last write")
-    log.write_bytes(log.read_bytes()[:-5])
+    content = log.read_bytes()
+    log.write_bytes(content + content[:12])
     before, done = contents(data), check(data)
     assert done.returncode == 0
-    assert "torn write" in done.stdout and "17 messages" in done.stdout
+    assert "torn write" in done.stdout and "18 messages" in done.stdout
     assert contents(data) == before
+
+
+def test_cut_that_takes_a_confirmed_write_is_damage(check, data):
+    log = holding(data, b"the last write")
+    log.write_bytes(log.read_bytes()[:-5])
+    done = check(data)
+    assert done.returncode == 1 and f"{log.name} is cut short" in done.stdout
 
 
 @pytest.mark.parametrize("text", [b"in a table", b"in the log"])

@@ -4,6 +4,7 @@
 //! answer the node meanwhile use a multi-threaded runtime.
 
 mod commands;
+mod damage;
 mod dead_letters;
 #[cfg(target_os = "linux")]
 mod disk;

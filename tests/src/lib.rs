@@ -3,6 +3,7 @@
 
 mod binary;
 mod client;
+mod data_dir;
 #[cfg(target_os = "linux")]
 mod disk;
 mod http;
@@ -13,6 +14,7 @@ mod wait;
 
 pub use binary::{Finished, amqp10, run};
 pub use client::{Client, Received, receive, send_accepted, text};
+pub use data_dir::{check_store, files_under, lone_member};
 #[cfg(target_os = "linux")]
 pub use disk::{Disk, Fault, Loss, Moment};
 pub use http::call_api;

@@ -1,0 +1,108 @@
+//! A flipped bit, a cut or a missing file: the node serves what is right, or refuses and names the file.
+//!
+//! Only a cut in the newest log may cost messages, and a warning then names it.
+
+mod harm;
+mod specimen;
+
+use std::fs;
+use std::path::Path;
+
+use amqp10_tests::lone_member;
+
+use self::harm::{Harm, record_starts};
+use self::specimen::{End, Outcome, Specimen};
+
+/// Tries every harm on each file that `is_chosen`.
+fn harm_each(specimen: &mut Specimen, is_chosen: impl Fn(&str) -> bool) {
+    let live_log = specimen.files(".log").into_iter().rfind(|log| log.starts_with("db"));
+    let files: Vec<_> =
+        specimen.files("").into_iter().filter(|it| is_chosen(&it.to_string_lossy())).collect();
+    assert!(!files.is_empty());
+    for file in files {
+        for harm in specimen.harms(&file) {
+            let outcome = specimen.suffer(&file, harm);
+            if Some(&file) == live_log.as_ref() && matches!(harm, Harm::Cut(_)) {
+                assert_ne!(outcome, Outcome::Refused);
+            } else {
+                assert!(!matches!(outcome, Outcome::Warned(_)), "messages were dropped");
+            }
+        }
+    }
+}
+
+fn is_log_or_manifest(path: &str) -> bool {
+    path.ends_with(".log") || path.contains("MANIFEST")
+}
+
+#[test]
+fn no_file_of_a_killed_node_is_damaged_in_silence() {
+    let mut specimen = Specimen::of_every_file(String::new, End::Kill);
+    for kind in ["format", "lock", "CURRENT", "MANIFEST", "OPTIONS", "IDENTITY", "watermark", ".log"] {
+        assert!(!specimen.files(kind).is_empty(), "it has no {kind}");
+    }
+    assert!(specimen.files(".sst").len() >= 2);
+    // The files named LOG are RocksDB's diary, which nothing reads.
+    harm_each(&mut specimen, |path| !path.contains("LOG"));
+}
+
+/// A stop changes no other kind of file.
+#[test]
+fn no_log_or_manifest_of_a_stopped_node_is_damaged_in_silence() {
+    harm_each(&mut Specimen::of_every_file(String::new, End::Stop), is_log_or_manifest);
+}
+
+#[test]
+fn closed_log_is_not_damaged_in_silence() {
+    harm_each(&mut Specimen::with_a_closed_log(End::Kill), |path| path.ends_with(".log"));
+}
+
+#[test]
+fn member_refuses_any_loss_from_its_log() {
+    let mut specimen = Specimen::of_every_file(lone_member, End::Kill);
+    for file in ["raft/CURRENT", "raft/MANIFEST", "raft/0"].map(|part| specimen.files(part)).concat() {
+        for harm in specimen.harms(&file) {
+            // A table is read only as far as it is needed, and each start that succeeds takes an election.
+            if file.extension().is_none_or(|it| it != "sst") || !matches!(harm, Harm::Flip(_)) {
+                assert_eq!(specimen.suffer(&file, harm), Outcome::Refused);
+            }
+        }
+    }
+    assert_eq!(specimen.suffer(Path::new("raft/watermark"), Harm::Remove), Outcome::Whole);
+}
+
+#[test]
+fn zeros_at_the_end_of_the_log_cost_only_what_they_cover() {
+    let specimen = Specimen::of_every_file(String::new, End::Kill);
+    let log = specimen.files(".log").pop().unwrap();
+    let (content, all) = (specimen.content(&log), specimen.bodies.len());
+    let last_body = specimen.bodies[all - 1].as_bytes();
+    let within = content.windows(last_body.len()).position(|it| it == last_body).unwrap();
+    let start = record_starts(&content).into_iter().rfind(|start| *start < within).unwrap();
+    for (from, length, outcome) in [
+        (content.len(), content.len() + 3, Outcome::Whole),
+        (content.len(), content.len() + 100_000, Outcome::Whole),
+        (start, content.len(), Outcome::Warned(all - 1)),
+        (within, content.len(), Outcome::Warned(all - 1)),
+        (within, content.len() + 100_000, Outcome::Warned(all - 1)),
+    ] {
+        assert_eq!(specimen.suffer(&log, Harm::Blank(from, length)), outcome);
+    }
+}
+
+#[test]
+fn refusal_leaves_the_other_files_fit_for_use() {
+    let specimen = Specimen::of_every_file(String::new, End::Kill);
+    let [manifest, log, table] = ["MANIFEST", ".log", ".sst"].map(|part| specimen.files(part).pop().unwrap());
+    let edits = record_starts(&specimen.content(&manifest));
+    let cut = (manifest.as_path(), Harm::Cut(edits[edits.len() - 4]));
+    let removals =
+        [log.as_path(), &table, "format".as_ref(), "db/CURRENT".as_ref()].map(|it| (it, Harm::Remove));
+    let copy = specimen.copy();
+    for (file, harm) in removals.into_iter().chain([cut]) {
+        harm.apply(&copy.path().join(file));
+        assert_eq!(specimen.serve(copy.path(), file), Outcome::Refused, "{harm:?} in {file:?}");
+        fs::write(copy.path().join(file), specimen.content(file)).unwrap();
+    }
+    assert_eq!(specimen.serve(copy.path(), &log), Outcome::Whole);
+}
