@@ -8,6 +8,7 @@ mod damage;
 mod dead_letters;
 #[cfg(target_os = "linux")]
 mod disk;
+mod formats;
 mod health;
 mod limits;
 mod shutdown;

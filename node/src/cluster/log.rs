@@ -80,6 +80,7 @@ impl Log {
         if let Some(loss) = survey.loss() {
             return Err(io::Error::other(loss));
         }
+        survey.repair().map_err(io::Error::other)?;
         let (mut database, entries) = options(memory, is_new, &survey);
         let database = database.get_options_from_string("db_host_id=").map_err(io::Error::other)?;
         let db = DB::open_cf_descriptors(&database, path, [ColumnFamilyDescriptor::new(ENTRIES, entries)]);

@@ -17,10 +17,11 @@ const MEMORY: usize = 80 << 20;
 
 pub(super) fn open_to_read(directory: &Directory) -> Result<(DB, Survey), StoreError> {
     let folder = directory.database();
-    let survey = Survey::of(&folder)?;
+    let mut survey = Survey::of(&folder)?;
     // RocksDB would report a file that may not be read as if it were damaged.
     let open_all = || fs::read_dir(&folder)?.try_for_each(|entry| File::open(entry?.path()).map(drop));
     open_all().map_err(|cause| unusable(&directory.path, cause))?;
+    let folder = survey.readable().map_err(|cause| unusable(&directory.path, cause))?;
     // These must be the node's own options. RocksDB 11.8 crashes on a read-only open that does not
     // set `track_and_verify_wals_in_manifest`, if the manifest tracks a log.
     let (options, families) = tuning::options(MEMORY, false, survey.recovery());

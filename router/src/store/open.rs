@@ -26,6 +26,7 @@ impl Store {
     ) -> Result<Self, StoreError> {
         let folder = directory.database();
         let survey = if directory.is_new() { Survey::default() } else { Survey::of(&folder)? };
+        survey.repair()?;
         let (mut options, families) = tuning::options(memory, directory.is_new(), survey.recovery());
         options.set_atomic_flush(durability == Durability::Replicated);
         // Otherwise each table, and so each backup, would hold the machine's name.

@@ -10,7 +10,8 @@ fn scheduled_backlog_joins_the_tail_with_new_numbers_and_a_fresh_time_to_live() 
         let mut rig = Rig::with_queue(QueueSettings::default());
         let due = after(300);
         let size = |id| if id == 7 { 1 << 20 } else { 1000 };
-        let letters = (0..300).map(|id| Letter::new(id).size(size(id)).scheduled(due).ttl(60_000));
+        // One that arrived after its time, on a slow machine, would not be scheduled at all.
+        let letters = (0..300).map(|id| Letter::new(id).size(size(id)).aged(HOUR).scheduled(due).ttl(60_000));
         rig.publish(QUEUE, letters.chain([Letter::new(300)]));
         rig.forget(restart);
         let got = rig.consumer(QUEUE).consume(301);

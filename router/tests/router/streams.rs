@@ -71,6 +71,8 @@ fn stream_with_thousands_of_holes_is_read_trimmed_and_deleted() {
     for id in 0..4001 {
         rig.offer(STREAM, [if id % 2 == 0 { Letter::new(id).group(0) } else { Letter::new(id) }]);
     }
+    // A round takes only what is stored, and a remainder so small would wait 200 times as long as the round took.
+    rig.commit();
     rig.update(STREAM, compacted(HOUR)).unwrap();
     rig.await_counts(STREAM, |counts| counts.compacted == 2000);
     let kept: Vec<u64> = (1..4000).step_by(2).chain([4000]).collect();

@@ -8,7 +8,7 @@ mod specimen;
 use std::fs;
 use std::path::Path;
 
-use amqp10_tests::lone_member;
+use amqp10_tests::{check_store, lone_member};
 
 use self::harm::{Harm, record_starts};
 use self::specimen::{End, Outcome, Specimen};
@@ -68,6 +68,10 @@ fn member_refuses_any_loss_from_its_log() {
             }
         }
     }
+    // Its replica has no log of its own, so only the manifest says what it has flushed.
+    let manifest = specimen.files("db/MANIFEST").pop().unwrap();
+    let last_edit = record_starts(&specimen.content(&manifest)).pop().unwrap();
+    assert!(!matches!(specimen.suffer(&manifest, Harm::Cut(last_edit)), Outcome::Warned(_)));
     assert_eq!(specimen.suffer(Path::new("raft/watermark"), Harm::Remove), Outcome::Whole);
 }
 
@@ -88,6 +92,20 @@ fn zeros_at_the_end_of_the_log_cost_only_what_they_cover() {
     ] {
         assert_eq!(specimen.suffer(&log, Harm::Blank(from, length)), outcome);
     }
+}
+
+#[test]
+fn edit_that_a_power_cut_left_half_blank_in_the_manifest_is_no_damage() {
+    let specimen = Specimen::of_every_file(String::new, End::Kill);
+    let (manifest, copy) = (specimen.files("MANIFEST").pop().unwrap(), specimen.copy());
+    let content = specimen.content(&manifest);
+    // The first edit holds the database's id, and is longer than this.
+    let torn = [&content[..], &content[..12], &[0; 600]].concat();
+    fs::write(copy.path().join(&manifest), &torn).unwrap();
+    let checked = check_store(copy.path());
+    assert!(checked.status.success(), "{checked:?}");
+    assert_eq!(fs::read(copy.path().join(&manifest)).unwrap(), torn);
+    assert_eq!(specimen.serve(copy.path(), &manifest), Outcome::Whole);
 }
 
 #[test]

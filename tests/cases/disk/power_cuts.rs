@@ -146,7 +146,6 @@ fn log_that_ends_inside_a_write_gets_a_warning() {
 }
 
 #[test]
-#[ignore = "the node takes it for damage, and does not start"]
 fn log_that_grew_but_ends_in_zeros_gets_a_warning() {
     assert_torn_write_is_dropped_with_a_warning(Loss::Zeros);
 }

@@ -1,9 +1,12 @@
-//! Reading a database's manifest and logs before RocksDB does. It changes nothing.
+//! Reading a database's manifest and logs before RocksDB does.
 
 use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use rocksdb::DBRecoveryMode;
+use tempfile::TempDir;
 
 use super::manifest::{self, Manifest};
 use super::records::{Ending, Extent, scan};
@@ -20,6 +23,10 @@ pub struct Survey {
     torn: Vec<PathBuf>,
     /// The newest log, if it lacks writes that were synced.
     cut: Option<PathBuf>,
+    /// A manifest that ends in zeros, and where its records end. RocksDB would take the rest for damage.
+    blank_manifest: Option<(PathBuf, u64)>,
+    /// Holds the folder that [`readable`](Self::readable) made.
+    stand_in: Option<TempDir>,
 }
 
 fn damaged_after(file: &Path, extent: Extent) -> StoreError {
@@ -33,7 +40,7 @@ fn last_sequence(batch: &[u8]) -> Option<u64> {
 }
 
 impl Survey {
-    /// Damage is [`StoreError::Database`], and names the file.
+    /// It changes nothing. Damage is [`StoreError::Database`], and names the file.
     pub fn of(folder: &Path) -> Result<Self, StoreError> {
         if !folder.is_dir() {
             return Err(damaged(folder, "is missing"));
@@ -70,7 +77,8 @@ impl Survey {
             Ending::Nothing => {}
             Ending::Cut => self.torn.push(path.clone()),
             Ending::Blank if synced.is_none_or(|synced| extent.whole >= synced) => {
-                self.torn.push(path.clone())
+                self.torn.push(path.clone());
+                self.blank_manifest = Some((path.clone(), extent.whole));
             }
             Ending::Blank | Ending::Holed | Ending::Damaged => return Err(damaged_after(&path, extent)),
         }
@@ -114,6 +122,30 @@ impl Survey {
         }
         self.torn.extend(tear.map(|(path, _)| path));
         Ok(())
+    }
+
+    /// Drops a torn write that RocksDB cannot. Call it before the database is opened to be written.
+    pub fn repair(&self) -> Result<(), StoreError> {
+        self.blank_manifest.iter().try_for_each(|(path, whole)| {
+            let trimmed = File::options().write(true).open(path).and_then(|file| file.set_len(*whole));
+            trimmed.map_err(|cause| unreadable(path, &cause))
+        })
+    }
+
+    /// The folder, or if it needs a [`repair`](Self::repair), one of links to its files that has had it.
+    pub(crate) fn readable(&mut self) -> io::Result<PathBuf> {
+        let Some((manifest, whole)) = &self.blank_manifest else { return Ok(self.folder.clone()) };
+        let stand_in = self.stand_in.insert(TempDir::new()?).path();
+        for entry in fs::read_dir(&self.folder)? {
+            let entry = entry?;
+            let (file, link) = (entry.path(), stand_in.join(entry.file_name()));
+            if file == *manifest {
+                io::copy(&mut File::open(file)?.take(*whole), &mut File::create(link)?)?;
+            } else {
+                symlink(file.canonicalize()?, link)?;
+            }
+        }
+        Ok(stand_in.into())
     }
 
     /// How RocksDB is to read the logs. Its default would drop, in silence, all that follows a bad checksum.

@@ -72,6 +72,11 @@ impl Letter {
         Self { delay: Some(Delay::Scheduled(time)), ..self }
     }
 
+    /// It arrived this long ago.
+    pub(crate) fn aged(self, age: Duration) -> Self {
+        Self { age, ..self }
+    }
+
     pub(crate) fn message_id(self, message_id: u64) -> Self {
         Self { message_id: Some(message_id), ..self }
     }
@@ -86,7 +91,7 @@ impl Letter {
     }
 
     pub(crate) fn has_expired(&self) -> bool {
-        !self.age.is_zero()
+        self.ttl.is_some_and(|ttl| Duration::from_millis(ttl.into()) < self.age)
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {
