@@ -36,3 +36,11 @@ mod transport;
 #[doc(hidden)]
 pub use cli::run_command_line;
 pub use embed::{Builder, Error, Node};
+
+/// What `tests/fuzz` needs of the node's inside.
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use crate::config::fuzzing::{read_azure_config, read_rabbitmq_definitions, read_toml};
+    pub use crate::protocol::fuzzing::{Command, Endpoint, Setup};
+}

@@ -26,6 +26,9 @@ mod workers;
 pub use budget::{Budget, Charge};
 pub use check::{CheckProgress, CheckReport, Damage, check_directory};
 pub use error::{Refusal, StoreError};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use filter::fuzzing;
 pub use filter::{Action, ActionSpec, Correlation, Filter, FilterError, FilterSpec, Literal};
 pub use host::{
     Attachment, BodyReader, Claim, Consumer, Destination, EntityInfo, Found, Host, MOST_UNCONFIRMED, Mark,

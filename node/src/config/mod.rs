@@ -6,6 +6,8 @@ mod azure;
 mod cluster;
 mod entity;
 mod error;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod host_port;
 mod json;
 mod limits;

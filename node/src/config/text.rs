@@ -10,7 +10,11 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 
 pub(super) fn read(path: &Path) -> Result<String, ConfigError> {
     let bytes = read_bytes(path).map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })?;
-    decode(&bytes).map_err(|readable| {
+    of_bytes(path, &bytes)
+}
+
+pub(super) fn of_bytes(path: &Path, bytes: &[u8]) -> Result<String, ConfigError> {
+    decode(bytes).map_err(|readable| {
         let complaint = "the text is neither UTF-8 nor UTF-16; save the file as UTF-8".to_owned();
         Mistake { offset: readable.len(), complaint }.locate(path, &readable)
     })

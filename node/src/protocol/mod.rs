@@ -9,6 +9,8 @@ mod connection;
 mod event;
 mod frame_text;
 mod frame_trace;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod handshake;
 mod link;
 mod output;

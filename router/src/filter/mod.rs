@@ -10,6 +10,8 @@ mod azure;
 mod error;
 mod evaluate;
 mod expression;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod grammar;
 mod jms;
 mod lexer;
