@@ -21,6 +21,7 @@ mod client;
 mod cluster;
 mod config;
 mod dialect;
+mod duration;
 mod embed;
 mod json;
 mod limits;

@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 
-use fancy_regex::RegexBuilder;
+use fancy_regex::{Expr, RegexBuilder};
 
 /// The memory that one compiled part of an expression may take.
 const MOST_COMPILED_BYTES: usize = 1 << 20;
 /// A peer chooses the names. Common expressions backtrack once or twice for each character.
 const MOST_BACKTRACKS: usize = 20_000;
+/// The compiler multiplies nested counts, and does not check for overflow.
+const MOST_EXPANSION: usize = 1 << 24;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Regex(Arc<fancy_regex::Regex>);
 
 impl Regex {
     pub(crate) fn new(text: &str) -> Result<Self, String> {
+        if Expr::parse_tree(text).is_ok_and(|tree| expansion(&tree.expr) > MOST_EXPANSION) {
+            return Err("its counts and references to groups make it too large".to_owned());
+        }
         let mut builder = RegexBuilder::new(text);
         let regex = builder.delegate_size_limit(MOST_COMPILED_BYTES).backtrack_limit(MOST_BACKTRACKS).build();
         regex.map(|regex| Self(regex.into())).map_err(|cause| cause.to_string().replace('\n', " "))
@@ -27,6 +32,25 @@ impl Regex {
     pub(crate) fn as_str(&self) -> &str {
         self.0.as_str()
     }
+}
+
+/// At least the number of its parts, if each count and each reference to a group were written out.
+fn expansion(whole: &Expr) -> usize {
+    let (mut parts, mut copies, mut unvisited) = (0_usize, 1_usize, vec![(whole, 1_usize)]);
+    while let Some((part, mut times)) = unvisited.pop() {
+        parts = parts.saturating_add(times);
+        match part {
+            Expr::Repeat { lo, .. } => times = times.saturating_mul(*lo.max(&1)),
+            Expr::Backref { .. }
+            | Expr::BackrefWithRelativeRecursionLevel { .. }
+            | Expr::SubroutineCall(_) => {
+                copies = copies.saturating_mul(times.saturating_add(1));
+            }
+            _ => {}
+        }
+        unvisited.extend(part.children_iter().map(|child| (child, times)));
+    }
+    parts.saturating_mul(copies)
 }
 
 #[cfg(test)]

@@ -56,7 +56,7 @@ pub(super) enum Command {
 #[group(skip)]
 pub(super) struct Patience {
     /// How long to wait for the change to take effect. It goes on after that
-    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = crate::client::parse_duration)]
     timeout: Duration,
 }
 

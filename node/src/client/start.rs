@@ -33,7 +33,7 @@ impl FromStr for Start {
         if let Ok(time) = DateTime::parse_from_rfc3339(text) {
             return Ok(Self(Value::Timestamp(time.timestamp_millis())));
         }
-        if humantime::parse_duration(text).is_err() {
+        if crate::duration::parse(text).is_none() {
             return Err(
                 "expected first, last, next, an offset, a time such as 2026-01-31T09:00:00Z, or an age such as 10m",
             );

@@ -52,7 +52,7 @@ pub(super) fn size<T: TryFrom<u64>>(value: &DeValue<'_>, least: u64) -> Result<T
 pub(super) fn duration(value: &DeValue<'_>) -> Result<Duration, String> {
     let unreadable = || expected("a duration with its unit, such as \"30s\", \"10m\" or \"7d\"", value);
     let text = value.as_str().ok_or_else(unreadable)?;
-    match humantime::parse_duration(text.trim()).map_err(|_| unreadable())? {
+    match crate::duration::parse(text.trim()).ok_or_else(unreadable)? {
         // The parser reads "10M" as ten months.
         _ if text.contains('M') => Err(expected("\"m\" for minutes or \"months\" in place of \"M\"", value)),
         duration if duration < Duration::from_millis(1) => Err(expected("at least 1ms", value)),

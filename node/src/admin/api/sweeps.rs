@@ -139,7 +139,7 @@ pub(super) async fn redrive(
 
 pub(super) fn start_at(place: &Value) -> Result<Start, Problem> {
     let by_time = |text: &str| {
-        let age = humantime::parse_duration(text).ok().filter(|_| !text.contains('M'));
+        let age = crate::duration::parse(text).filter(|_| !text.contains('M'));
         let ago = |age: Duration| {
             Timestamp(Timestamp::now().0.saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX)))
         };
