@@ -11,7 +11,7 @@ PYTHON_SUITES := core wire rabbitmq security operations peers cluster
 TESTS := test-rust test-python test-azure test-js test-go test-java
 LINTS := lint-rust lint-python lint-js lint-go lint-java lint-c lint-shell
 
-.PHONY: build run dist test lint bench bench-scale bench-topics bench-sessions bench-streams bench-routing bench-tls bench-operations
+.PHONY: build run dist test fuzz lint bench bench-scale bench-topics bench-sessions bench-streams bench-routing bench-tls bench-operations
 .PHONY: bench-peers bench-cluster bench-binaries test-binary
 .PHONY: $(SETUPS) $(TESTS) $(LINTS) $(PYTHON_SUITES:%=test-%)
 # Cargo and pytest are parallel already, and package managers refuse to run twice at once.
@@ -29,7 +29,7 @@ dist: setup-build
 $(SETUPS):
 	@scripts/$@.sh
 
-setup-rocksdb setup-lint: setup-build
+setup-rocksdb setup-lint setup-fuzz: setup-build
 setup-artemis: setup-java
 
 # Tests
@@ -68,6 +68,9 @@ test-go: test-binary setup-go
 
 test-java: test-binary setup-java setup-python
 	$(TEST_ENV) PROTON_PYTHON="$(VENV)/python" $(MAVEN) test $(ARGS)
+
+fuzz: setup-rocksdb setup-fuzz
+	scripts/fuzz.sh $(ARGS)
 
 # Linters
 

@@ -25,7 +25,7 @@ dictionary() {
         ;;
     *) words_in router/src/filter ;;
     esac
-    printf '"%s"\n' 2147483648 4294967295 9223372036854775807 18446744073709551615 1e308
+    printf '"%s"\n' 2147483648 4294967295 9223372036854775807 18446744073709551615 1e308 '{4294967295}'
 }
 
 # cargo-fuzz sets RUSTFLAGS, which overrides the path to RocksDB in .cargo/config.toml.

@@ -21,7 +21,9 @@ macro_rules! main {
             std::sync::LazyLock::new(|| $crate::Target::named(env!("CARGO_BIN_NAME")));
 
         #[cfg(fuzzing)]
-        libfuzzer_sys::fuzz_target!(init: TARGET.write_seeds(), |input: &[u8]| _ = (TARGET.run)(input));
+        libfuzzer_sys::fuzz_target!(init: TARGET.write_seeds(), |input: &[u8]| {
+            (TARGET.run)(input);
+        });
 
         #[cfg(not(fuzzing))]
         fn main() {
