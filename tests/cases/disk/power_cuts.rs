@@ -69,7 +69,7 @@ impl Trial {
     /// Sometimes only the node dies, so that the next one recovers writes that are not yet synced.
     fn cut_power_or_not(&mut self) {
         if let Some(loss) =
-            [None, Some(Loss::Whole), Some(Loss::Torn), Some(Loss::Torn)][self.random.usize(..4)]
+            [None, Some(Loss::Whole), Some(Loss::Torn), Some(Loss::Zeros)][self.random.usize(..4)]
         {
             self.cut_power(loss);
         }
