@@ -57,6 +57,10 @@ impl<const MOST: usize> Ranges<MOST> {
         if from < to {
             new = new.start.min(self.0[from].start)..new.end.max(self.0[to - 1].end);
         }
+        if self.0.capacity() == 0 {
+            // Every queue has several sets, and most never hold a second range.
+            self.0.reserve_exact(1);
+        }
         self.0.splice(from..to, [new]);
         self.stay_bounded();
     }

@@ -116,6 +116,9 @@ impl Drop for Attachment {
         self.destination.host.operate(|state| {
             if let Some(entity) = state.entities.get_mut(&id) {
                 entity.links.remove(&self.key);
+                if entity.links.is_empty() {
+                    entity.links.shrink_to_fit();
+                }
                 if entity.has_outlived_its_use() {
                     state.delete(id);
                 }

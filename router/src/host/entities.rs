@@ -206,11 +206,7 @@ impl State {
             let hides = |queue: &&str| {
                 queue.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(GROUPS))
             };
-            for queue in self.names[EntityKind::Queue as usize]
-                .ids()
-                .map(|id| &*self.entities[&id].definition.name)
-                .filter(hides)
-            {
+            for queue in self.names[EntityKind::Queue as usize].starting_like(name).filter(hides) {
                 tracing::warn!(
                     queue,
                     stream = name,
@@ -304,8 +300,12 @@ impl State {
         self.open.batch.put(Kind::Entity.of(id), json);
     }
 
-    fn insert(&mut self, id: EntityId, definition: Definition) {
+    fn insert(&mut self, id: EntityId, mut definition: Definition) {
         self.set_name(&definition, Some(id));
+        if definition.settings != self.last_settings {
+            self.last_settings = definition.settings;
+        }
+        definition.settings = Arc::clone(&self.last_settings);
         let definition = Arc::new(definition);
         let entity = Entity {
             identity: Arc::new(Identity::new(id, &definition)),

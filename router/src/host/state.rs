@@ -19,7 +19,7 @@ use crate::store::chunk::{Chunk, Packer, Record};
 use crate::store::load::Load;
 use crate::time::earliest;
 use crate::topology::{EntityId, Names, Role};
-use crate::{Charge, EntityKind, Timestamp};
+use crate::{Charge, EntityKind, QueueSettings, Timestamp};
 
 /// The changes that the next commit will hold.
 #[derive(Debug)]
@@ -70,6 +70,8 @@ pub(super) struct State {
     pub(super) names: [Names; EntityKind::ALL.len()],
     /// The subscriptions that consumers have made.
     pub(super) claims: Names,
+    /// Those of the newest entity. The next shares them if its own are the same, as they mostly are.
+    pub(super) last_settings: Arc<QueueSettings>,
     pub(super) usage: Usage,
     pub(super) recent_ids: RecentIds,
     pub(super) documents: BTreeMap<String, (u64, Arc<str>)>,
@@ -97,6 +99,7 @@ impl State {
             entities: FxHashMap::default(),
             names: Default::default(),
             claims: Names::default(),
+            last_settings: Arc::default(),
             usage: Usage::default(),
             recent_ids: RecentIds::default(),
             routes: Arc::clone(routes),

@@ -335,6 +335,7 @@ impl Ledger {
             let (priority, ready) = (reader.number()?, reader.number()?);
             let mut reach: Reach = reader.ranges()?;
             reach.remove(ledger.next_sequence()..u64::MAX);
+            ledger.lanes.reserve_exact(1);
             ledger.lanes.push(Lane {
                 priority,
                 ready,

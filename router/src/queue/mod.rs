@@ -243,7 +243,7 @@ impl Queue {
             self.ledger.set_alarm(&mut segment, expiry);
         }
         self.cached += segment.memory();
-        self.segments.0.insert(segment.key(), segment);
+        self.segments.0.insert(segment.key(), Box::new(segment));
     }
 
     pub(crate) fn join(&mut self, waker: Waker, locking: Locking, rank: i32) -> ConsumerId {

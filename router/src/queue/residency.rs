@@ -115,6 +115,9 @@ impl Queue {
             let span = self.unreviewed.start..run.end.min(self.unreviewed.end);
             (!span.is_empty()).then_some(Load::Span { span, index: Index::All })
         });
+        if self.loads.running.is_none() {
+            self.loads.waiting.shrink_to_fit();
+        }
         self.loads.running.clone()
     }
 
@@ -149,10 +152,12 @@ impl Queue {
                 continue;
             }
             // A group's load names chunks that other groups have brought in already.
-            let counted = self.segments.0.get(&key).map_or(0, Segment::memory);
+            let counted = self.segments.0.get(&key).map_or(0, |it| it.memory());
             let segment = match self.segments.0.entry(key) {
                 Entry::Occupied(resident) => resident.into_mut(),
-                Entry::Vacant(place) => place.insert(Segment::restore(&stored, &self.settings, &self.cache)?),
+                Entry::Vacant(place) => {
+                    place.insert(Box::new(Segment::restore(&stored, &self.settings, &self.cache)?))
+                }
             };
             segment.chunk.get_or_insert(stored.chunk);
             segment.used = self.tick;
@@ -231,7 +236,7 @@ impl Queue {
         }
         let mut by_age: Vec<(u64, u64)> = self.segments.0.iter().map(|(key, it)| (it.used, *key)).collect();
         by_age.sort_unstable();
-        self.cached = self.segments.0.values().map(Segment::memory).sum();
+        self.cached = self.segments.0.values().map(|it| it.memory()).sum();
         // Down to half, so that this sort is rare.
         for (used, key) in by_age {
             if used == self.tick || self.cached <= self.cache.limit() / CACHE_PARTS / 2 {
@@ -244,7 +249,7 @@ impl Queue {
     pub(crate) fn evict_all(&mut self) {
         let keys: Vec<u64> = self.segments.0.keys().copied().collect();
         keys.into_iter().for_each(|key| self.evict(key));
-        self.cached = self.segments.0.values().map(Segment::memory).sum();
+        self.cached = self.segments.0.values().map(|it| it.memory()).sum();
     }
 
     /// Gives up as much of a segment as can be read back.

@@ -129,7 +129,7 @@ impl Segment {
             dirty: false,
             syncing: false,
             used: 0,
-            // Twice its size, since the nodes of the queue's tree are half empty.
+            // Twice its size, for its place in the queue's tree and what the allocator adds to each part.
             charge: cache
                 .charge(2 * size_of::<Self>() + size_of_val(&*slots) + 2 * size_of_val(chunk.groups())),
             chunk: Some(chunk),
@@ -320,9 +320,10 @@ impl Segment {
     }
 }
 
-/// A queue's segments that are in memory, by key.
+/// A queue's segments that are in memory, by key. They are boxed since a tree's node has room for eleven,
+/// and most queues have one or none.
 #[derive(Debug, Default)]
-pub(super) struct Segments(pub(super) BTreeMap<u64, Segment>);
+pub(super) struct Segments(pub(super) BTreeMap<u64, Box<Segment>>);
 
 impl Segments {
     pub(super) fn locked_by(&mut self, lock: Lock) -> Option<&mut Slot> {
@@ -332,6 +333,6 @@ impl Segments {
 
     pub(super) fn holding(&mut self, sequence: u64) -> Option<&mut Segment> {
         let (_, segment) = self.0.range_mut(sequence..).next()?;
-        (segment.first <= sequence).then_some(segment)
+        (segment.first <= sequence).then_some(&mut **segment)
     }
 }

@@ -291,7 +291,10 @@ impl Queue {
             if reader.is_bound_by_groups(&self.settings) && reader.claim.is_none() {
                 self.groups.leave(consumer);
             }
-            if self.line.readers.len() == 1 {
+            if self.line.readers.is_empty() {
+                // Most of a large number of queues have no consumer, and must not keep room for some.
+                self.line.readers.shrink_to_fit();
+            } else if self.line.readers.len() == 1 {
                 // It may have had to stand back for this one.
                 effects.wakers.extend(self.line.readers.values().map(|reader| reader.waker.clone()));
             }

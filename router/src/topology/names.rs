@@ -32,6 +32,13 @@ impl Names {
         }
     }
 
+    /// The names that begin with `prefix`, whatever their case.
+    pub(crate) fn starting_like(&self, prefix: &str) -> impl Iterator<Item = &str> {
+        let folded: Box<str> = prefix.to_lowercase().into();
+        let alike = self.0.range(folded.clone()..).take_while(move |(name, _)| name.starts_with(&*folded));
+        alike.flat_map(|(_, names)| names).map(|(name, _)| &**name)
+    }
+
     pub(crate) fn ids(&self) -> impl Iterator<Item = EntityId> + '_ {
         self.0.values().flatten().map(|(_, id)| *id)
     }
