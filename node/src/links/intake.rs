@@ -9,9 +9,6 @@ use crate::dialect::Dialect;
 use crate::protocol::{DeliveryId, LinkId};
 use crate::traces::Outcome;
 
-/// At this size it is published, which bounds one hold of the host's lock however wide the fan-out.
-const MOST_BYTES: usize = 1 << 20;
-
 /// A delivery that has come in whole.
 #[derive(Clone, Copy)]
 pub(super) struct Arrival {
@@ -50,7 +47,7 @@ impl Intake {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.publication.as_ref().is_some_and(|publication| publication.size() >= MOST_BYTES)
+        self.publication.as_ref().is_some_and(|publication| publication.is_full())
     }
 
     pub(super) fn add(

@@ -18,6 +18,9 @@ use crate::{
     Publisher, Refusal, Timestamp,
 };
 
+/// A publication is full with this many bytes of messages.
+const MOST_BYTES: usize = 1 << 20;
+
 /// A run of messages for any entities of one host. Each queue gets its own in the order of pushing.
 #[derive(Debug)]
 pub struct Publication {
@@ -36,6 +39,8 @@ pub struct Publication {
     is_durable: bool,
     uploads: Vec<Upload>,
     size: usize,
+    /// What its messages will take in their queues' segments.
+    slot_bytes: usize,
 }
 
 /// For each run of messages to one topic: how many no queue wants, and how many some queue does.
@@ -104,12 +109,21 @@ impl Publication {
             is_durable: false,
             uploads: Vec::new(),
             size: 0,
+            slot_bytes: 0,
         }
     }
 
     /// About how much memory it holds.
     pub fn size(&self) -> usize {
-        self.size + self.ids.size()
+        self.size + self.slot_bytes + self.ids.size()
+    }
+
+    /// Whether it should be published now, which bounds one hold of the host's lock however wide the fan-out.
+    ///
+    /// Slots have a higher bound than bytes. Each chunk costs every queue some records, so if more
+    /// subscriptions made chunks smaller, the cost would grow with the square of their number.
+    pub fn is_full(&self) -> bool {
+        self.size + self.ids.size() >= MOST_BYTES || self.slot_bytes >= self.host.services().backlog.limit()
     }
 
     /// Adds a message, and says whether any queue wants it. Unless it is refused, it takes the next position.
@@ -297,8 +311,7 @@ impl Publication {
             unchecked.into_iter().for_each(|message| {
                 self.ids.add(target.id, &target.definition, false, self.messages, message)
             });
-            // What it will take in that queue's segment.
-            self.size += 24;
+            self.slot_bytes += 24;
         }
     }
 
