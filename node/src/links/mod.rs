@@ -101,6 +101,8 @@ pub(crate) struct Links {
     thirsty: Vec<LinkId>,
     /// Whether it has sent messages since the node last had memory to spare.
     is_producing: bool,
+    /// Whether its last transfer left a message unfinished.
+    is_uploading: bool,
     pressure: Listener,
     /// The wall clock, as of this round.
     now: Timestamp,
@@ -151,6 +153,7 @@ impl Links {
             dialect: Dialect::default(),
             thirsty: Vec::new(),
             is_producing: false,
+            is_uploading: false,
             pressure: Listener::default(),
             now: Timestamp::default(),
         }
@@ -158,7 +161,13 @@ impl Links {
 
     /// Whether the socket should be read. If not, the task is woken when that may have changed.
     pub(crate) fn wants_input(&mut self, now: Instant) -> bool {
-        self.is_producing = self.is_producing && self.poll_pressure() == Pressure::Severe;
+        self.is_producing = self.is_producing
+            && match self.poll_pressure() {
+                Pressure::None => false,
+                // A large message needs no more credit. Read on, it would keep all others from getting any.
+                Pressure::High => self.is_uploading && !self.wire.host.is_disk_low(),
+                Pressure::Severe => true,
+            };
         let is_held_back = self.is_producing || self.is_choked();
         if is_held_back {
             self.wire.connection.excuse_silence(now);

@@ -112,7 +112,7 @@ impl Links {
     pub(super) fn handle_transfer(&mut self, transfer: IncomingTransfer<'_>) {
         let Some(producing) = self.table.producing(transfer.link) else { return };
         producing.note_credit(transfer.link, &self.wire, &mut self.thirsty);
-        self.is_producing = true;
+        (self.is_producing, self.is_uploading) = (true, transfer.more);
         if let Some(once) = producing.once.as_mut().filter(|_| transfer.first) {
             once.mark = read_mark(transfer.tag);
         }

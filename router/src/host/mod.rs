@@ -154,6 +154,11 @@ impl Host {
         .await;
     }
 
+    /// Whether the disk has less than `min_free_disk`, which only consumers can mend.
+    pub fn is_disk_low(&self) -> bool {
+        self.services().disk_is_low.load(Relaxed)
+    }
+
     /// The pressure now. While there is any, `waker` is woken whenever it may have fallen.
     pub fn poll_pressure(&self, listener: &mut Listener, waker: &Waker) -> Pressure {
         let services = self.services();
