@@ -12,6 +12,7 @@
 //! ```
 
 mod admin;
+#[cfg(target_env = "gnu")]
 mod allocator;
 mod archive;
 mod auth;

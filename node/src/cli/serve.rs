@@ -72,9 +72,8 @@ pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
         config.listeners.push(DEFAULT_LISTENER.parse::<HostPort>()?.into());
     }
     raise_open_file_limit();
-    if config.cluster.is_some() {
-        crate::allocator::return_large_blocks();
-    }
+    #[cfg(target_env = "gnu")]
+    crate::allocator::tune(config.router.memory_limit, config.cluster.is_some());
     // From here on a signal is remembered, so one that comes during recovery also ends in order.
     let signal = stop_signal()?;
     let node = Node::start(Settings { data_dir, http, allow_anonymous, config }).await?;

@@ -31,8 +31,9 @@ pub(super) async fn serve(
     admission: Admission,
     shared: Arc<Shared>,
 ) {
+    let waker = own_waker().await;
     let connection = Connection::accept(Arc::clone(&shared.protocol), began);
-    drive(socket, first, Links::new(shared, connection, peer, Some(admission), own_waker().await)).await;
+    drive(socket, first, Links::new(shared, connection, peer, Some(admission), waker)).await;
 }
 
 /// The same for a connection that this node has dialled.
@@ -53,7 +54,8 @@ async fn own_waker() -> Waker {
     poll_fn(|context| Poll::Ready(context.waker().clone())).await
 }
 
-async fn drive(socket: impl Socket, first: Vec<u8>, links: Links) {
+/// An `async fn` would keep room for its arguments beside the driver, in the task of every connection.
+fn drive(socket: impl Socket, first: Vec<u8>, links: Links) -> impl Future<Output = ()> {
     let mut driver = Driver {
         socket,
         input: Input::new(first),
@@ -64,8 +66,10 @@ async fn drive(socket: impl Socket, first: Vec<u8>, links: Links) {
         has_input_ended: false,
         needs_flush: false,
     };
-    poll_fn(|context| driver.poll(context)).await;
-    super::hang_up(&mut driver.socket).await;
+    async move {
+        poll_fn(|context| driver.poll(context)).await;
+        Box::pin(super::hang_up(&mut driver.socket)).await;
+    }
 }
 
 struct Driver<S> {
