@@ -134,6 +134,10 @@ impl Cluster {
         });
         let (had_data, replica, log, identity, machine) =
             opened.await.map_err(|it| unusable(it.into()))??;
+        // The mark may have been lost, and nothing else keeps a lone node out.
+        if identity.cluster.is_some() {
+            log.mark_as_member().await.map_err(&unusable)?;
+        }
         let directory = Arc::new(Directory::new(settings, identity, log.clone(), machine.charter()));
         let (config, network) =
             (Arc::new(raft_config().map_err(&unusable)?), Network(Arc::clone(&directory)));

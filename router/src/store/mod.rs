@@ -67,6 +67,10 @@ fn failed(error: rocksdb::Error) -> StoreError {
 }
 
 impl Store {
+    fn failed(&self, error: rocksdb::Error) -> StoreError {
+        files::blame_table(self.db.path(), error)
+    }
+
     fn family(&self, key: &Key) -> &ColumnFamily {
         self.handle(key.family())
     }
@@ -106,7 +110,7 @@ impl Store {
         options.set_sync(self.durability == Durability::Own);
         options.disable_wal(self.durability == Durability::Replicated);
         let first = (!write.is_empty()).then(|| self.db.latest_sequence_number() + 1);
-        self.db.write_opt(write, &options).map_err(failed)?;
+        self.db.write_opt(write, &options).map_err(|error| self.failed(error))?;
         if let (Durability::Own, Some(watermark), Some(first)) = (self.durability, &self.watermark, first) {
             watermark.note_write(first);
         }
@@ -119,7 +123,7 @@ impl Store {
         let families = [Family::State, Family::Log].map(|family| self.handle(family));
         match self.db.flush_cfs_opt(&families, &FlushOptions::default()) {
             Err(error) if error.kind() == ErrorKind::ShutdownInProgress => Err(StoreError::Stopping),
-            flushed => flushed.map(|()| self.note_manifest()).map_err(failed),
+            flushed => flushed.map(|()| self.note_manifest()).map_err(|error| self.failed(error)),
         }
     }
 
@@ -128,7 +132,9 @@ impl Store {
     }
 
     pub(crate) fn get(&self, key: &Key) -> Result<Option<DBPinnableSlice<'_>>, StoreError> {
-        self.db.get_pinned_cf_opt(self.family(key), key.bytes(), &read_options(key)).map_err(failed)
+        self.db
+            .get_pinned_cf_opt(self.family(key), key.bytes(), &read_options(key))
+            .map_err(|error| self.failed(error))
     }
 
     /// Visits keys and values in order, for as long as `visit` returns true.
@@ -148,7 +154,7 @@ impl Store {
             }
             iterator.next();
         }
-        iterator.status().map_err(failed)
+        iterator.status().map_err(|error| self.failed(error))
     }
 
     /// Visits every owner and value of a kind whose keys hold nothing but the owner.

@@ -9,7 +9,7 @@ use rocksdb::{DB, ReadOptions};
 
 use super::directory::{Directory, unusable};
 use super::keys::Family;
-use super::{Store, Survey, failed, tuning};
+use super::{Store, Survey, tuning};
 use crate::StoreError;
 
 /// A fifth is for blocks. The log is replayed into memory whatever this says, and has a bound of its own.
@@ -67,6 +67,6 @@ impl Store {
             visit(key, value)?;
             iterator.next();
         }
-        iterator.status().map_err(failed)
+        iterator.status().map_err(|error| self.failed(error))
     }
 }

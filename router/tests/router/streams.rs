@@ -84,7 +84,10 @@ fn stream_with_thousands_of_holes_is_read_trimmed_and_deleted() {
     assert_eq!(offsets(&rig.member(GROUP, Start::First).consume(kept.len())), kept);
     rig.await_lag(GROUP, 0, 0);
     rig.update(STREAM, QueueSettings { max_length: Some(1000), ..compacted(HOUR) }).unwrap();
-    rig.await_counts(STREAM, |counts| counts.messages == 1000);
+    // Retention reads from the disk once for each hole, so the patience is for a part of them.
+    for left in (10..20).rev().map(|hundreds| 100 * hundreds) {
+        rig.await_counts(STREAM, |counts| counts.messages <= left);
+    }
     assert_eq!(offsets(&rig.replay(Start::First, "").drain()), kept[1001..]);
     rig.remove(STREAM).unwrap();
     assert_eq!(rig.leftovers(), [].into());

@@ -72,7 +72,10 @@ fn member_refuses_any_loss_from_its_log() {
     let manifest = specimen.files("db/MANIFEST").pop().unwrap();
     let last_edit = record_starts(&specimen.content(&manifest)).pop().unwrap();
     assert!(!matches!(specimen.suffer(&manifest, Harm::Cut(last_edit)), Outcome::Warned(_)));
-    assert_eq!(specimen.suffer(Path::new("raft/watermark"), Harm::Remove), Outcome::Whole);
+    let (copy, mark) = (specimen.copy(), Path::new("raft/member"));
+    [mark, Path::new("raft/watermark")].iter().for_each(|file| Harm::Remove.apply(&copy.path().join(file)));
+    assert_eq!(specimen.serve(copy.path(), mark), Outcome::Whole);
+    assert!(copy.path().join(mark).exists());
 }
 
 #[test]
@@ -106,6 +109,16 @@ fn edit_that_a_power_cut_left_half_blank_in_the_manifest_is_no_damage() {
     assert!(checked.status.success(), "{checked:?}");
     assert_eq!(fs::read(copy.path().join(&manifest)).unwrap(), torn);
     assert_eq!(specimen.serve(copy.path(), &manifest), Outcome::Whole);
+}
+
+/// RocksDB reads these names before their checksum, and its error then names no table.
+#[test]
+fn table_whose_properties_are_out_of_order_is_named() {
+    let specimen = Specimen::of_every_file(String::new, End::Kill);
+    for table in specimen.files(".sst") {
+        let at = specimen.content(&table).windows(13).rposition(|it| it == b"column.family").unwrap();
+        assert_eq!(specimen.suffer(&table, Harm::Flip(8 * at + 6)), Outcome::Refused);
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 mod manifest;
 mod records;
 mod survey;
+mod tables;
 mod watermark;
 
 use std::fmt::Display;
@@ -15,6 +16,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use self::survey::Survey;
+pub(super) use self::tables::blame_table;
 pub use self::watermark::Watermark;
 use super::directory::is_numbered;
 use crate::StoreError;

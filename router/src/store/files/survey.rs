@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use super::manifest::{self, Manifest};
 use super::records::{Ending, Extent, scan};
 use super::watermark::Mark;
-use super::{damaged, log_file, logs, unreadable};
+use super::{blame_table, damaged, log_file, logs, unreadable};
 use crate::StoreError;
 use crate::store::directory::is_numbered;
 
@@ -173,14 +173,13 @@ impl Survey {
         }
     }
 
-    /// RocksDB's error from opening the database, with the file of a log that it knows only by number.
+    /// RocksDB's error from opening the database, with the file's name if it leaves that out.
     pub fn explain(&self, error: rocksdb::Error) -> StoreError {
-        let error = error.into_string();
-        let after = error.split_once("log number: ").map(|(_, after)| after);
+        let after = error.as_ref().split_once("log number: ").map(|(_, after)| after);
         let number = after.and_then(|after| after.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());
         match number {
             Some(log) => damaged(&log_file(&self.folder, log), format_args!("is not whole: {error}")),
-            None => StoreError::Database(error),
+            None => blame_table(&self.folder, error),
         }
     }
 }
