@@ -21,6 +21,10 @@ pub(crate) fn tune(memory_limit: usize, is_member: bool) {
         // A batch is copied several times on its way through the log, on many threads. This is above a
         // memtable's blocks and a usual batch.
         return_blocks_from(3 << 19);
+    } else {
+        // Batches and memtables come and go many times a second. Mapped anew, they cost a fault for every page.
+        set(libc::M_MMAP_THRESHOLD, 8 << 20);
+        set(libc::M_TRIM_THRESHOLD, (memory_limit / 8).min(128 << 20) as i32);
     }
     if let Err(cause) = std::thread::Builder::new().name("trimmer".to_owned()).spawn(trim_when_quiet) {
         tracing::warn!("free memory will not be returned to the system: {cause}");
@@ -28,12 +32,14 @@ pub(crate) fn tune(memory_limit: usize, is_member: bool) {
 }
 
 fn return_blocks_from(size: i32) {
-    for (option, value) in
-        [(libc::M_MMAP_THRESHOLD, size), (libc::M_TRIM_THRESHOLD, 4 * size), (libc::M_ARENA_MAX, 2)]
-    {
-        // SAFETY: it takes two integers, and the allocator's lock.
-        unsafe { libc::mallopt(option, value) };
-    }
+    set(libc::M_MMAP_THRESHOLD, size);
+    set(libc::M_TRIM_THRESHOLD, 4 * size);
+    set(libc::M_ARENA_MAX, 2);
+}
+
+fn set(option: i32, value: i32) {
+    // SAFETY: it takes two integers, and the allocator's lock.
+    unsafe { libc::mallopt(option, value) };
 }
 
 /// Under load, the pages would only be faulted in again.

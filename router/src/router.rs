@@ -124,7 +124,7 @@ pub struct Router {
 impl Router {
     /// Opens or creates a data directory. It reads definitions and counts, and no messages.
     pub fn open(directory: &Path, options: Options) -> Result<Self, StoreError> {
-        let store = Store::open(directory, options.memory_limit / 16 * 5)?;
+        let store = Store::open(directory, options.memory_limit / 16 * 6)?;
         Self::start(Arc::new(store), Sink::Store, options)
     }
 

@@ -94,7 +94,7 @@ impl Store {
                     Index::Priority(priority) => Kind::Priority.of(queue).and(priority.into()),
                     Index::Group(group) => Kind::Group.of(queue).and(group),
                 };
-                let keys = prefix.clone().and(span.start)..prefix.and(span.end + CHUNK_MESSAGES as u64);
+                let keys = prefix.and(span.start)..prefix.and(span.end + CHUNK_MESSAGES as u64);
                 self.scan(keys, |key, value| {
                     let [last] = tail(key)?;
                     let room = match index {

@@ -24,7 +24,7 @@ pub(super) fn open_to_read(directory: &Directory) -> Result<(DB, Survey), StoreE
     let folder = survey.readable().map_err(|cause| unusable(&directory.path, cause))?;
     // These must be the node's own options. RocksDB 11.8 crashes on a read-only open that does not
     // set `track_and_verify_wals_in_manifest`, if the manifest tracks a log.
-    let (options, families) = tuning::options(MEMORY, false, survey.recovery());
+    let (options, families) = tuning::options(MEMORY, false, survey.recovery())?;
     let db = DB::open_cf_descriptors_read_only(&options, &folder, families, false);
     Ok((db.map_err(|error| survey.explain(error))?, survey))
 }

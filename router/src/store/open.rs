@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rocksdb::DB;
 
 use super::directory::Directory;
-use super::{Durability, Replica, Store, Survey, Watermark, failed, tuning};
+use super::{Durability, Replica, Store, Survey, Watermark, tuning};
 use crate::StoreError;
 
 impl Store {
@@ -27,10 +27,8 @@ impl Store {
         let folder = directory.database();
         let survey = if directory.is_new() { Survey::default() } else { Survey::of(&folder)? };
         survey.repair()?;
-        let (mut options, families) = tuning::options(memory, directory.is_new(), survey.recovery());
+        let (mut options, families) = tuning::options(memory, directory.is_new(), survey.recovery())?;
         options.set_atomic_flush(durability == Durability::Replicated);
-        // Otherwise each table, and so each backup, would hold the machine's name.
-        let options = options.get_options_from_string("db_host_id=").map_err(failed)?;
         let db =
             DB::open_cf_descriptors(&options, &folder, families).map_err(|error| survey.explain(error))?;
         survey.warn();

@@ -5,15 +5,17 @@ use rocksdb::{
     DEFAULT_COLUMN_FAMILY_NAME, LogLevel, Options,
 };
 
-use super::LOG_FAMILY;
+use super::{LOG_FAMILY, failed};
+use crate::StoreError;
 
 pub(super) fn options(
     memory: usize,
     create: bool,
     recovery: DBRecoveryMode,
-) -> (Options, [ColumnFamilyDescriptor; 2]) {
-    // Ten parts: three log memtables of two, two state memtables of one, and two for blocks.
-    let part = memory / 10;
+) -> Result<(Options, [ColumnFamilyDescriptor; 2]), StoreError> {
+    // Twelve parts: two log memtables of four, two state memtables of one, and two for blocks. A flush writes only
+    // what is still unsettled, so the larger a log memtable, the less of it reaches a table.
+    let part = memory / 12;
     let blocks = Cache::new_lru_cache(2 * part);
 
     let mut database = Options::default();
@@ -37,7 +39,7 @@ pub(super) fn options(
     database.set_max_log_file_size(4 << 20);
     database.set_stats_dump_period_sec(0);
 
-    let family = |name: &str, memtable: usize, memtables: i32, block: usize, compression| {
+    let family = |name: &str, memtable: usize, block: usize, compression| {
         let mut table = BlockBasedOptions::default();
         table.set_block_cache(&blocks);
         table.set_block_size(block);
@@ -52,16 +54,25 @@ pub(super) fn options(
         let mut options = Options::default();
         options.set_block_based_table_factory(&table);
         options.set_write_buffer_size(memtable.min(64 << 20));
-        options.set_max_write_buffer_number(memtables);
+        options.set_max_write_buffer_number(2);
         options.set_compression_type(compression);
         // Nearly every key is deleted soon; a file that is mostly deletions is compacted at once. Among bodies
         // that would rewrite a draining backlog at each flush, so there `reclaim` picks the time.
         if name != LOG_FAMILY {
             options.add_compact_on_deletion_collector_factory(4096, 2048, 0.5);
         }
-        ColumnFamilyDescriptor::new(name, options)
+        options
     };
-    let state = family(DEFAULT_COLUMN_FAMILY_NAME, part, 2, 4 << 10, DBCompressionType::Lz4);
-    let log = family(LOG_FAMILY, 2 * part, 3, 32 << 10, DBCompressionType::None);
-    (database, [state, log])
+    let state = family(DEFAULT_COLUMN_FAMILY_NAME, part, 4 << 10, DBCompressionType::Lz4);
+    let mut log = family(LOG_FAMILY, 4 * part, 32 << 10, DBCompressionType::None);
+    // A queue's chunks are put and deleted in order, so the memtable starts where it was for that kind and owner.
+    let log =
+        log.get_options_from_string("memtable_insert_with_hint_prefix_extractor=rocksdb.CappedPrefix.9");
+    // Otherwise each table, and so each backup, would hold the machine's name.
+    let database = database.get_options_from_string("db_host_id=");
+    let families = [(DEFAULT_COLUMN_FAMILY_NAME, state), (LOG_FAMILY, log.map_err(failed)?)];
+    Ok((
+        database.map_err(failed)?,
+        families.map(|(name, options)| ColumnFamilyDescriptor::new(name, options)),
+    ))
 }
