@@ -1,7 +1,7 @@
 //! The messages of one read, gathered into one publication.
 
 use amqp10_codec::{DeliveryState, Role};
-use amqp10_router::{Assembled, Destination, Envelope, Host, Mark, Publication, Refusal};
+use amqp10_router::{Assembled, Destination, Envelope, Host, Mark, Publication, Receipt, Refusal};
 
 use super::Links;
 use super::transactions::TransactionId;
@@ -69,11 +69,27 @@ impl Intake {
 }
 
 impl Links {
+    fn publish(&mut self, mut publication: Publication) -> Receipt {
+        let (arrivals, host) = (&self.intake.arrivals, &self.wire.host);
+        let link = arrivals.first().map(|(first, _)| first.link);
+        let only_link = link.filter(|link| arrivals.iter().all(|(arrival, _)| arrival.link == *link));
+        let Some(producing) = only_link.and_then(|link| self.table.producing(link)) else {
+            return host.publish(publication);
+        };
+        let count = arrivals.len() as u32;
+        if producing.stride.is_patient(count, self.now, |ticket| host.is_synced(ticket)) {
+            publication.allow_delay();
+        }
+        let receipt = host.publish(publication);
+        producing.stride.note(count, receipt.ticket);
+        receipt
+    }
+
     pub(super) fn flush_intake(&mut self) -> bool {
         let Some(publication) = self.intake.publication.take() else { return false };
         let marks = std::mem::take(&mut self.intake.marks);
         let receipt = match self.intake.arrivals.first().filter(|_| !marks.is_empty()) {
-            None => Some(self.wire.host.publish(*publication)),
+            None => Some(self.publish(*publication)),
             Some(&(Arrival { link, .. }, _)) => self.publish_once(link, *publication, &marks),
         };
         let Some(receipt) = receipt else {

@@ -22,6 +22,7 @@ mod relay;
 mod requests;
 mod settlements;
 mod status;
+mod stride;
 mod table;
 mod transactions;
 mod trunk;

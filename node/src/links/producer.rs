@@ -13,6 +13,7 @@ use super::intake::Arrival;
 use super::once::{Receiving, read_mark};
 use super::passing::Detours;
 use super::relay::{Aim, Relay};
+use super::stride::Stride;
 use super::transactions::TransactionId;
 use super::wire::Wire;
 use crate::auth::{Guard, Right};
@@ -30,6 +31,7 @@ pub(super) struct Producing {
     pub(super) dialect: Dialect,
     unfinished: Option<Box<Unfinished>>,
     is_thirsty: bool,
+    pub(super) stride: Stride,
     /// It has sent something that no disposition will confirm.
     pub(super) has_sent_presettled: bool,
     /// Its messages come from another node's queue, with marks.
@@ -61,6 +63,7 @@ impl Producing {
             dialect,
             unfinished: None,
             is_thirsty: false,
+            stride: Stride::default(),
             has_sent_presettled: false,
             once: None,
             shuttle: None,

@@ -30,7 +30,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -55,9 +55,6 @@ use crate::router::Services;
 use crate::routing::Routes;
 use crate::signal::Beacon;
 use crate::{Listener, Timestamp};
-
-/// A change that nobody waits for rides on the next commit, or starts one after this long.
-const LAZY_COMMIT: Duration = Duration::from_millis(10);
 
 /// Stands for everything that a host had done when it was issued. Later tickets complete later.
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
@@ -112,8 +109,8 @@ impl Host {
         drop(state);
 
         let services = self.services();
-        if let Some(urgent) = errands.commit {
-            services.journal.ring_at(Instant::now() + if urgent { Duration::ZERO } else { LAZY_COMMIT });
+        if let Some(haste) = errands.commit {
+            services.journal.ring_at(Instant::now() + haste.delay());
         }
         if let Some(due) = errands.tick.and_then(|time| Instant::now().checked_add(time.since(now))) {
             services.clock.ring_at(due);

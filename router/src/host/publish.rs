@@ -77,10 +77,11 @@ impl State {
         let must_wait =
             sealed.is_durable && sealed.targets.iter().any(|(target, _)| self.is_durable(target.id));
         self.store(sealed, &screening, false);
-        Receipt {
-            ticket: if must_wait { self.ticket() } else { Ticket::default() },
-            refused: screening.refusals(),
+        let ticket = if must_wait { self.ticket() } else { Ticket::default() };
+        if sealed.is_patient {
+            self.relax();
         }
+        Receipt { ticket, refused: screening.refusals() }
     }
 
     /// Takes duplicates, and messages that there is no room for, out of the publication. It changes nothing else.

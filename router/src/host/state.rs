@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -21,6 +22,29 @@ use crate::time::earliest;
 use crate::topology::{EntityId, Names, Role};
 use crate::{Charge, EntityKind, QueueSettings, Timestamp};
 
+/// A batch of this size is worth a sync of its own.
+const WORTH_A_SYNC: usize = 16 << 10;
+
+/// How soon a batch is committed, unless an earlier commit takes it along.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) enum Haste {
+    /// Nobody waits for it.
+    Lazy,
+    /// Those who wait for it go on sending meanwhile.
+    Soon,
+    Now,
+}
+
+impl Haste {
+    pub(super) fn delay(self) -> Duration {
+        match self {
+            Self::Lazy => Duration::from_millis(10),
+            Self::Soon => Duration::from_millis(1),
+            Self::Now => Duration::ZERO,
+        }
+    }
+}
+
 /// The changes that the next commit will hold.
 #[derive(Debug)]
 pub(super) struct OpenBatch {
@@ -31,14 +55,22 @@ pub(super) struct OpenBatch {
     pub(super) queues: Vec<EntityId>,
     /// Its messages' bytes, against the journal's backlog.
     pub(super) charge: Charge,
-    /// Whether the journal has been called for it, and if so whether urgently.
-    announced: Option<bool>,
+    /// How soon it is committed if nothing makes it urgent, and how soon the journal has been called for.
+    haste: Haste,
+    announced: Option<Haste>,
 }
 
 impl OpenBatch {
     pub(super) fn new(number: u64, services: &Services) -> Self {
         let charge = services.backlog.charge(0);
-        Self { number, batch: Batch::default(), queues: Vec::new(), charge, announced: None }
+        Self {
+            number,
+            batch: Batch::default(),
+            queues: Vec::new(),
+            charge,
+            haste: Haste::Lazy,
+            announced: None,
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -56,8 +88,7 @@ pub(super) struct Errands {
     pub(super) loads: Vec<(EntityId, Load)>,
     /// The entities that have messages to forward.
     pub(super) forwards: Vec<EntityId>,
-    /// Call the journal; urgently if true.
-    pub(super) commit: Option<bool>,
+    pub(super) commit: Option<Haste>,
     pub(super) tick: Option<Timestamp>,
 }
 
@@ -206,10 +237,18 @@ impl State {
         Ticket(self.open.number - u64::from(self.open.is_empty()))
     }
 
+    /// What this operation has made urgent so far can wait a moment.
+    pub(super) fn relax(&mut self) {
+        if self.open.charge.bytes() < WORTH_A_SYNC && std::mem::take(&mut self.effects.urgent) {
+            self.open.haste = Haste::Soon;
+        }
+    }
+
     pub(super) fn errands(&mut self) -> Errands {
         let is_large = self.open.charge.bytes() > self.services.backlog.limit() / 4;
-        let urgent = std::mem::take(&mut self.effects.urgent) || is_large;
-        let commit = Some(urgent).filter(|_| !self.open.is_empty() && Some(urgent) > self.open.announced);
+        let is_urgent = std::mem::take(&mut self.effects.urgent) || is_large;
+        let haste = Some(if is_urgent { Haste::Now } else { self.open.haste });
+        let commit = haste.filter(|_| !self.open.is_empty() && haste > self.open.announced);
         self.open.announced = commit.or(self.open.announced);
 
         let first_timer = self.timers.first().map(|(time, _)| *time);

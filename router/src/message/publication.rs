@@ -37,6 +37,7 @@ pub struct Publication {
     routings: Routings,
     /// Some message in it has to wait for the disk.
     is_durable: bool,
+    is_patient: bool,
     uploads: Vec<Upload>,
     size: usize,
     /// What its messages will take in their queues' segments.
@@ -66,6 +67,8 @@ pub(crate) struct Sealed {
     pub(crate) ids: IdChecks,
     pub(crate) routings: Routings,
     pub(crate) is_durable: bool,
+    /// Its commit may wait a moment for more.
+    pub(crate) is_patient: bool,
     /// A full queue does what its `overflow` says. Otherwise it only refuses.
     pub(crate) heeds_overflow: bool,
     pub(crate) memory: usize,
@@ -107,6 +110,7 @@ impl Publication {
             ids: IdChecks::default(),
             routings: Routings::new(),
             is_durable: false,
+            is_patient: false,
             uploads: Vec::new(),
             size: 0,
             slot_bytes: 0,
@@ -116,6 +120,11 @@ impl Publication {
     /// About how much memory it holds.
     pub fn size(&self) -> usize {
         self.size + self.slot_bytes + self.ids.size()
+    }
+
+    /// Its sender is not held up by the wait, so a small commit may put it off for a millisecond.
+    pub fn allow_delay(&mut self) {
+        self.is_patient = true;
     }
 
     /// Whether it should be published now, which bounds one hold of the host's lock however wide the fan-out.
@@ -342,6 +351,7 @@ impl Publication {
                 ids: self.ids,
                 routings: self.routings,
                 is_durable: self.is_durable,
+                is_patient: self.is_patient,
                 heeds_overflow: true,
                 memory,
             },
