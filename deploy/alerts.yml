@@ -155,17 +155,22 @@ groups:
           summary: "The disk of {{ $labels.instance }} cannot keep up with its producers"
 
       - alert: Amqp10DiskFilling
-        expr: predict_linear(amqp10_disk_free_bytes[1h], 4 * 3600) < amqp10_disk_min_free_bytes
+        # The node also keeps room to compact: the size of its tables, up to 2 GiB. The data directory stands in for
+        # the tables. It is larger, so this errs early.
+        expr: >
+          predict_linear(amqp10_disk_free_bytes[1h], 4 * 3600)
+          - clamp(predict_linear(amqp10_disk_used_bytes[1h], 4 * 3600), 0, 2 * 1024 ^ 3)
+          < amqp10_disk_min_free_bytes
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: "At this rate the disk of {{ $labels.instance }} is full within 4 hours"
+          summary: "At this rate the disk of {{ $labels.instance }} holds producers back within 4 hours"
 
       - alert: Amqp10DiskLow
         expr: amqp10_disk_low == 1
         labels: { severity: critical }
         annotations:
-          summary: "The disk of {{ $labels.instance }} is under min_free_disk: producers get no credit"
+          summary: "The disk of {{ $labels.instance }} has less than min_free_disk to spare: producers get no credit"
 
       - alert: Amqp10MemoryOverLimit
         expr: process_resident_memory_bytes / amqp10_memory_limit_bytes > 1.25
