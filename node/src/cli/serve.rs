@@ -77,6 +77,8 @@ pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     // From here on a signal is remembered, so one that comes during recovery also ends in order.
     let signal = stop_signal()?;
     let node = Node::start(Settings { data_dir, http, allow_anonymous, config }).await?;
+    #[cfg(target_env = "gnu")]
+    crate::allocator::unmap_start_up_code();
     let reloader = node.reloader();
     let reloading = async move {
         loop {

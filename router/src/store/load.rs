@@ -155,7 +155,7 @@ impl Store {
         let end = Kind::Marks.of(stream).and(span.end);
         while !span.is_empty() {
             let (middle, mut earlier) = (span.start.midpoint(span.end), None);
-            self.scan(Kind::Marks.of(stream).and(middle)..end.clone(), |key, marks| {
+            self.scan(Kind::Marks.of(stream).and(middle)..end, |key, marks| {
                 let ([last], appended) = (tail(key)?, Reader::new(marks, "marks").option()?);
                 earlier = appended.filter(|appended| *appended < time.0).map(|_| last);
                 Ok(false)
