@@ -97,7 +97,7 @@ lint-java: setup-java
 	$(MAVEN) --quiet test-compile
 
 lint-c: setup-build
-	cc -fsyntax-only -Wall -Wextra -Werror tests/src/*.c
+	cc -fsyntax-only -Wall -Wextra -Werror tests/src/*.c tests/src/disk/*.c
 
 lint-shell: setup-lint
 	shellcheck --external-sources --source-path=SCRIPTDIR .ci/run scripts/*.sh interop/*.sh

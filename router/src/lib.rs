@@ -42,7 +42,10 @@ pub use message::{
 pub use queue::{Counts, Death, DeathReason, Departure, Holding, Lock, Locking, Supply, Verb, Verdict, Want};
 pub use router::{Histogram, Options, Router, Vitals};
 pub use signal::Listener;
-pub use store::{Checkpoint, Journal, Replica, Restore, Survey, Watermark};
+pub use store::{Checkpoint, Journal, Replica, Restore};
+// For the node's Raft log, which is a RocksDB too.
+#[doc(hidden)]
+pub use store::{Survey, Watermark};
 pub use time::Timestamp;
 pub use topology::{
     Address, EntityKind, IdleLimit, Key, Lifetime, Log, Overflow, Publisher, QueueSettings, Republish,

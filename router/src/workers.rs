@@ -153,6 +153,7 @@ impl Work {
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         let mut rounds = HashMap::new();
         let mut has_uncounted_debris = self.services.boot > 1;
+        self.store.estimate_debris(self.hosts().iter().map(Host::live_bytes).sum());
         self.services.compactor.ring_at(Instant::now());
         while self.services.compactor.wait() {
             let earlier = std::mem::take(&mut rounds);

@@ -102,8 +102,8 @@ pub(crate) struct Links {
     thirsty: Vec<LinkId>,
     /// Whether it has sent messages since the node last had memory to spare.
     is_producing: bool,
-    /// Whether its last transfer left a message unfinished.
-    is_uploading: bool,
+    /// The link of its last transfer, if that left a message unfinished.
+    uploading: Option<LinkId>,
     pressure: Listener,
     /// The wall clock, as of this round.
     now: Timestamp,
@@ -154,7 +154,7 @@ impl Links {
             dialect: Dialect::default(),
             thirsty: Vec::new(),
             is_producing: false,
-            is_uploading: false,
+            uploading: None,
             pressure: Listener::default(),
             now: Timestamp::default(),
         }
@@ -166,10 +166,16 @@ impl Links {
             && match self.poll_pressure() {
                 Pressure::None => false,
                 // A large message needs no more credit. Read on, it would keep all others from getting any.
-                Pressure::High => self.is_uploading && !self.wire.host.is_disk_low(),
+                Pressure::High => self.uploading.is_some() && !self.wire.host.is_disk_low(),
                 Pressure::Severe => true,
             };
-        let is_held_back = self.is_producing || self.is_choked();
+        // Only reading on can get such a message refused, and its pieces dropped.
+        let is_doomed = self.is_producing
+            && self
+                .uploading
+                .and_then(|link| self.table.producing(link))
+                .is_some_and(|it| it.is_short_of_disk());
+        let is_held_back = self.is_producing && !is_doomed || self.is_choked();
         if is_held_back {
             self.wire.connection.excuse_silence(now);
         }

@@ -90,6 +90,10 @@ impl Producing {
         matches!(self.route, Route::Coordinator | Route::Service(_))
     }
 
+    pub(super) fn is_short_of_disk(&self) -> bool {
+        self.unfinished.as_ref().is_some_and(|it| it.parts.as_ref().is_ok_and(Assembly::is_short_of_disk))
+    }
+
     /// Whether it is still allowed.
     pub(super) fn check(&mut self, guard: &Guard, host: &Host) -> Result<(), Refusal> {
         match &mut self.route {
@@ -115,7 +119,7 @@ impl Links {
     pub(super) fn handle_transfer(&mut self, transfer: IncomingTransfer<'_>) {
         let Some(producing) = self.table.producing(transfer.link) else { return };
         producing.note_credit(transfer.link, &self.wire, &mut self.thirsty);
-        (self.is_producing, self.is_uploading) = (true, transfer.more);
+        (self.is_producing, self.uploading) = (true, transfer.more.then_some(transfer.link));
         if let Some(once) = producing.once.as_mut().filter(|_| transfer.first) {
             once.mark = read_mark(transfer.tag);
         }

@@ -2,7 +2,7 @@
 //!
 //! Behind a steady sender the journal syncs without a pause, for a message or two at a time. A disk or a virtual
 //! machine that is metered then stalls, and each stall shows as a surge of unanswered messages. The surge also shows
-//! how far the producer can run ahead, so well below it, fewer syncs cost the producer no speed.
+//! how far the producer can run ahead, so well below it, the producer is taken not to be waiting.
 
 use std::time::Duration;
 

@@ -10,6 +10,9 @@ use crate::{StoreError, Timestamp};
 /// How many queues' deadlines one hold of the lock serves.
 const TIMERS_PER_HOLD: usize = 256;
 
+/// About what a message's record and its share of a chunk's key add to it.
+const RECORD_OVERHEAD: u64 = 32;
+
 /// A host's part of the batch that is being written.
 pub(crate) struct Commit {
     host: Host,
@@ -35,6 +38,13 @@ impl Host {
         }
         drop(guard);
         Some(Commit { host: self, closed })
+    }
+
+    /// About the most that its messages take on disk. A shared body counts for each queue.
+    pub(crate) fn live_bytes(&self) -> u64 {
+        let state = self.0.state.lock();
+        let counts = state.entities.values().map(|entity| entity.queue.counts());
+        counts.map(|counts| counts.bytes + counts.messages * RECORD_OVERHEAD).sum()
     }
 
     pub(crate) fn install(&self, queue: EntityId, loaded: Loaded) -> Result<(), StoreError> {

@@ -1,5 +1,7 @@
 //! Putting together a message that arrives in parts. A large one goes to disk as it comes.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use amqp10_codec::{BodyCheck, DecodeError, DecodeErrorKind, MessageView, ValueRef, descriptor};
 
 use crate::host::Upload;
@@ -107,6 +109,12 @@ impl Assembly {
         if self.whole_limit.is_none()
             && self.buffer.len() >= if is_short { SMALL_PIECE_BYTES } else { PIECE_BYTES }
         {
+            // Waiting for room would be for ever, if its own pieces are what takes it.
+            if self.is_short_of_disk() {
+                return Err(Refusal::OverLimit(
+                    "the disk has no room for the rest of this message".to_owned(),
+                ));
+            }
             self.spill(false)?;
             self.recount();
         }
@@ -119,6 +127,12 @@ impl Assembly {
             )));
         }
         Ok(())
+    }
+
+    /// Whether a part of it is on a disk that is too full for more. It is then refused with its next piece.
+    pub fn is_short_of_disk(&self) -> bool {
+        self.large.as_ref().is_some_and(|large| large.upload.is_some())
+            && self.host.services().disk_is_critical.load(Relaxed)
     }
 
     fn recount(&mut self) {

@@ -99,7 +99,21 @@ impl Store {
         [Family::State, Family::Log].into_iter().filter_map(files).sum::<u64>().min(MOST_REWRITTEN)
     }
 
-    /// Compacts every chunk and piece, since what earlier runs deleted is not counted. Returns whether there was room to.
+    /// Takes what the tables hold beyond `live_bytes` for what earlier runs have deleted.
+    pub(crate) fn estimate_debris(&self, live_bytes: u64) {
+        let files = self.db.property_int_value_cf(self.handle(Family::Log), LIVE_SST_FILES_SIZE);
+        let dead_bytes = files.ok().flatten().unwrap_or(0).saturating_sub(live_bytes);
+        let mut debris = self.debris.lock();
+        if dead_bytes >= LEAST_DEAD_BYTES.max(debris.dead_bytes) {
+            debris.dead_bytes = dead_bytes;
+            for kind in [Kind::Chunk, Kind::Piece] {
+                debris.cover(kind.of(0).bytes(), kind.of(u64::MAX).bytes());
+            }
+        }
+    }
+
+    /// Compacts every chunk and piece, since that estimate misses debris beside bodies that several queues share.
+    /// Returns whether there was room to.
     pub(crate) fn reclaim_uncounted(&self) -> bool {
         let has_room = self.directory.free_bytes() >= Some(self.room_to_compact());
         if has_room {

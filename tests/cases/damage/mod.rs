@@ -100,15 +100,32 @@ fn zeros_at_the_end_of_the_log_cost_only_what_they_cover() {
 #[test]
 fn edit_that_a_power_cut_left_half_blank_in_the_manifest_is_no_damage() {
     let specimen = Specimen::of_every_file(String::new, End::Kill);
-    let (manifest, copy) = (specimen.files("MANIFEST").pop().unwrap(), specimen.copy());
+    let manifest = specimen.files("MANIFEST").pop().unwrap();
     let content = specimen.content(&manifest);
     // The first edit holds the database's id, and is longer than this.
-    let torn = [&content[..], &content[..12], &[0; 600]].concat();
-    fs::write(copy.path().join(&manifest), &torn).unwrap();
-    let checked = check_store(copy.path());
-    assert!(checked.status.success(), "{checked:?}");
-    assert_eq!(fs::read(copy.path().join(&manifest)).unwrap(), torn);
-    assert_eq!(specimen.serve(copy.path(), &manifest), Outcome::Whole);
+    let blank_end = [&content[..], &content[..12], &[0; 600]].concat();
+    let blank_start = [&content[..], &[0; 512], &[7; 100]].concat();
+    for torn in [blank_end, blank_start] {
+        let copy = specimen.copy();
+        fs::write(copy.path().join(&manifest), &torn).unwrap();
+        let checked = check_store(copy.path());
+        assert!(checked.status.success(), "{checked:?}");
+        assert_eq!(fs::read(copy.path().join(&manifest)).unwrap(), torn);
+        assert_eq!(specimen.serve(copy.path(), &manifest), Outcome::Whole);
+    }
+}
+
+#[test]
+fn zeros_in_a_record_that_others_follow_are_damage_even_with_no_watermark() {
+    let specimen = Specimen::of_every_file(String::new, End::Kill);
+    let (log, copy) = (specimen.files(".log").pop().unwrap(), specimen.copy());
+    let mut content = specimen.content(&log);
+    let last_long_body = specimen.bodies.iter().rfind(|body| body.len() == 2000).unwrap().as_bytes();
+    let end = content.windows(32).position(|it| it == &last_long_body[1968..]).unwrap();
+    content[end - 1024..end].fill(0);
+    fs::write(copy.path().join(&log), content).unwrap();
+    fs::remove_file(copy.path().join("db/watermark")).unwrap();
+    assert_eq!(specimen.serve(copy.path(), &log), Outcome::Refused);
 }
 
 /// RocksDB reads these names before their checksum, and its error then names no table.

@@ -42,7 +42,8 @@ fn fill(node: &Node, ledger: &Mutex<Ledger>, queues: &[&str], size: usize) {
         let mut turns = links.iter().cycle().take((CAPACITY / MIB) as usize);
         let held =
             turns.try_for_each(|(link, queue)| producer.send_new(*link, queue, MIB as usize / size, size));
-        assert_eq!(held.expect_err("the producer was never held").kind(), ErrorKind::WouldBlock);
+        let cause = held.expect_err("the producer was never held");
+        assert_eq!(cause.kind(), ErrorKind::WouldBlock, "{cause}");
         // Otherwise the node was only slow.
         if is_low(node) {
             return;
@@ -93,6 +94,39 @@ fn producer_with_credit_for_more_than_the_disk_is_held_until_consumers_make_room
 #[test]
 fn room_that_consumers_made_is_found_after_a_restart() {
     assert_consumers_make_room(1 << 20, true);
+}
+
+#[test]
+fn message_that_is_too_large_for_the_disk_is_rejected_and_holds_nobody() {
+    let (disk, ledger) = (Disk::empty(), Mutex::default());
+    disk.limit_to(160 * MIB);
+    let node = disk.start(CONFIG).expect("start");
+    let sent = node.command(&["send", "huge"], &"x".repeat(100 * MIB as usize));
+    assert!(sent.stderr.contains("the disk has no room for the rest of this message"), "{}", sent.stderr);
+
+    let mut producer = connect(&node, &ledger);
+    let link = producer.peer.sender("orders").expect("attach");
+    producer.send_new(link, "orders", 1, 1000).expect("producers go on");
+    drop(producer);
+    assert_kept_all(&disk, node, ledger, &["orders"]);
+}
+
+#[test]
+fn space_of_a_drained_backlog_comes_back_after_a_restart() {
+    let (disk, ledger) = (Disk::empty(), Mutex::default());
+    let mut node = disk.start(CONFIG).expect("start");
+    let mut client = connect(&node, &ledger);
+    let link = client.peer.sender("orders").expect("attach");
+    (0..24).for_each(|_| client.send_new(link, "orders", 32, 32 << 10).expect("send"));
+    client.empty("queues", "orders").expect("drain");
+    drop(client);
+    node.crash_and_restart();
+    wait_until("the space to come back", || {
+        let files = std::fs::read_dir(node.data_dir().join("db")).expect("the database").flatten();
+        let size: u64 = files.filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+        (size < 4 * MIB as u64).then_some(())
+    });
+    assert_kept_all(&disk, node, ledger, &["orders"]);
 }
 
 #[test]

@@ -110,13 +110,18 @@ fn judge(block: &[u8], at: usize, mut later: impl Read) -> io::Result<Ending> {
     if end > block.len() {
         return Ok(Ending::Cut);
     }
+    // A later record was written only once this one was synced.
+    let begins_record = |bytes: &[u8]| fragments(bytes).any(|(kind, _)| matches!(kind, FULL | FIRST));
+    if begins_record(&block[end..]) {
+        return Ok(Ending::Damaged);
+    }
     let (mut next, mut is_rest_blank) = (Vec::new(), true);
     loop {
         read_block(&mut later, &mut next)?;
         if next.is_empty() {
             break;
         }
-        if fragments(&next).any(|(kind, _)| matches!(kind, FULL | FIRST)) {
+        if begins_record(&next) {
             return Ok(Ending::Damaged);
         }
         is_rest_blank &= is_blank(&next);

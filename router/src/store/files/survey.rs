@@ -23,7 +23,7 @@ pub struct Survey {
     torn: Vec<PathBuf>,
     /// The newest log, if it lacks writes that were synced.
     cut: Option<PathBuf>,
-    /// A manifest that ends in zeros, and where its records end. RocksDB would take the rest for damage.
+    /// A manifest whose last edit has zeros in it, and where its records end. RocksDB would take the rest for damage.
     blank_manifest: Option<(PathBuf, u64)>,
     /// Holds the folder that [`readable`](Self::readable) made.
     stand_in: Option<TempDir>,
@@ -76,7 +76,9 @@ impl Survey {
         match extent.ending {
             Ending::Nothing => {}
             Ending::Cut => self.torn.push(path.clone()),
-            Ending::Blank if synced.is_none_or(|synced| extent.whole >= synced) => {
+            Ending::Blank | Ending::Holed
+                if synced.map_or(extent.ending == Ending::Blank, |synced| extent.whole >= synced) =>
+            {
                 self.torn.push(path.clone());
                 self.blank_manifest = Some((path.clone(), extent.whole));
             }
