@@ -68,8 +68,9 @@ pub(super) fn options(
     // A queue's chunks are put and deleted in order, so the memtable starts where it was for that kind and owner.
     let log =
         log.get_options_from_string("memtable_insert_with_hint_prefix_extractor=rocksdb.CappedPrefix.9");
-    // Otherwise each table, and so each backup, would hold the machine's name.
-    let database = database.get_options_from_string("db_host_id=");
+    // Each table, and so each backup, would hold the machine's name. And each would take 70 MiB as soon as it is
+    // begun, which on a low disk is the room that was kept for the log.
+    let database = database.get_options_from_string("db_host_id=;allow_fallocate=false");
     let families = [(DEFAULT_COLUMN_FAMILY_NAME, state), (LOG_FAMILY, log.map_err(failed)?)];
     Ok((
         database.map_err(failed)?,
