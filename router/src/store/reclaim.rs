@@ -91,18 +91,19 @@ impl Store {
         self.db.get_approximate_sizes_cf(self.family(&keys.start), &[range]).into_iter().sum()
     }
 
+    fn table_bytes(&self, family: Family) -> u64 {
+        self.db.property_int_value_cf(self.handle(family), LIVE_SST_FILES_SIZE).ok().flatten().unwrap_or(0)
+    }
+
     /// The free space that compactions may need. One that fails for want of it stops the node, or else leaves a
     /// drained backlog with its files and producers held for good.
     pub(crate) fn room_to_compact(&self) -> u64 {
-        let files =
-            |family| self.db.property_int_value_cf(self.handle(family), LIVE_SST_FILES_SIZE).ok().flatten();
-        [Family::State, Family::Log].into_iter().filter_map(files).sum::<u64>().min(MOST_REWRITTEN)
+        (self.table_bytes(Family::State) + self.table_bytes(Family::Log)).min(MOST_REWRITTEN)
     }
 
     /// Takes what the tables hold beyond `live_bytes` for what earlier runs have deleted.
     pub(crate) fn estimate_debris(&self, live_bytes: u64) {
-        let files = self.db.property_int_value_cf(self.handle(Family::Log), LIVE_SST_FILES_SIZE);
-        let dead_bytes = files.ok().flatten().unwrap_or(0).saturating_sub(live_bytes);
+        let dead_bytes = self.table_bytes(Family::Log).saturating_sub(live_bytes);
         let mut debris = self.debris.lock();
         if dead_bytes >= LEAST_DEAD_BYTES.max(debris.dead_bytes) {
             debris.dead_bytes = dead_bytes;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::records::{Extent, scan};
 use super::{damaged, number_in, unreadable};
 use crate::StoreError;
+use crate::store::encoding::Reader;
 
 /// The tags of the fields that an edit begins with. Those of files and families follow them.
 const COMPARATOR: u64 = 1;
@@ -43,12 +44,6 @@ pub(super) fn current(folder: &Path) -> Result<(u64, PathBuf), StoreError> {
     }
 }
 
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    let length = bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1;
-    let digits = bytes.split_off(..length)?;
-    Some(digits.iter().rev().fold(0, |number, byte| (number << 7) | u64::from(byte & 0x7f)))
-}
-
 impl Manifest {
     pub(super) fn read(path: &Path) -> io::Result<(Self, Extent)> {
         let mut manifest = Self::default();
@@ -56,13 +51,17 @@ impl Manifest {
         Ok((manifest, extent))
     }
 
-    fn apply(&mut self, mut edit: &[u8]) {
-        while let (Some(tag), Some(value)) = (varint(&mut edit), varint(&mut edit)) {
+    fn apply(&mut self, edit: &[u8]) {
+        // RocksDB writes its numbers as the store does.
+        let mut edit = Reader::new(edit, "manifest");
+        while let (Ok(tag), Ok(value)) = (edit.number::<u64>(), edit.number::<u64>()) {
             match tag {
                 LOG_NUMBER => self.newest_log = self.newest_log.max(value),
                 MIN_LOG_NUMBER_TO_KEEP => self.oldest_log = self.oldest_log.max(value),
                 LAST_SEQUENCE => self.sequence = self.sequence.max(value),
-                DB_ID | COMPARATOR => edit = edit.get(value as usize..).unwrap_or_default(),
+                DB_ID | COMPARATOR => {
+                    edit = Reader::new(edit.rest().get(value as usize..).unwrap_or_default(), "manifest")
+                }
                 NEXT_FILE_NUMBER | PREVIOUS_LOG_NUMBER | MAX_COLUMN_FAMILY => {}
                 _ => return,
             }
