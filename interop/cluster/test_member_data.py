@@ -16,7 +16,7 @@ def alone(member):
 
 def give_data(cluster, member, bodies):
     fill(alone(member).start(), "q", bodies)
-    # What is only in its write-ahead log must come along too.
+    # What is only in its journal must come along too.
     member.kill()
     return cluster.configure(member)
 

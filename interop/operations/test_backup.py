@@ -251,6 +251,10 @@ DAMAGE = {
     "no format": (lambda raw, files: vouched(files[1:]), "no file 'format'"),
     "no database": (lambda raw, files: vouched(files[:1]), "CURRENT"),
     "no log": (lambda raw, files: vouched(without(files, ".log")), "write-ahead log"),
+    "no journal": (
+        lambda raw, files: vouched(without(files, "-b.log")),
+        "journal-b.log is missing",
+    ),
     "newer format": (
         lambda raw, files: vouched([("format", b"amqp10 99\n"), *files[1:]]),
         "amqp10 99",

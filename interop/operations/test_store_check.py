@@ -78,7 +78,7 @@ def contents(directory):
 
 
 def holding(data, text):
-    [file] = [path for path in data.glob("db/0*") if text in path.read_bytes()]
+    [file] = [path for path in data.glob("db/*") if text in path.read_bytes()]
     return file
 
 
@@ -105,7 +105,8 @@ def test_torn_write_is_no_damage(check, data):
 
 def test_cut_that_takes_a_confirmed_write_is_damage(check, data):
     log = holding(data, b"the last write")
-    log.write_bytes(log.read_bytes()[:-5])
+    content = log.read_bytes()
+    log.write_bytes(content[: content.index(b"the last write")])
     done = check(data)
     assert done.returncode == 1 and f"{log.name} is cut short" in done.stdout
 

@@ -1,7 +1,7 @@
-//! CRC-32C for RocksDB's write-ahead log, by the processor's own instructions where it has them.
+//! CRC-32C for the write-ahead log of a member's `raft/`, by the processor's own instructions where it has them.
 //!
 //! RocksDB chooses its CRC when it is compiled. A portable build, such as conda-forge's or that of a plain
-//! `cargo install`, uses tables, which take half of the journal's time with large messages. The linker prefers
+//! `cargo install`, uses tables, which take half of a write's time with large messages. The linker prefers
 //! this function to RocksDB's own, and the sums are the same. A RocksDB that renamed its own would only be slower.
 
 #![expect(unsafe_code, reason = "RocksDB calls it by name, with a pointer and a length")]

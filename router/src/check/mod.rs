@@ -20,7 +20,6 @@ use crate::topology::{Definition, EntityId};
 
 /// A report lists this much damage, and counts the rest.
 const MOST_LISTED: usize = 1000;
-const FAMILIES: [Family; 2] = [Family::State, Family::Log];
 
 /// What a check found.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -82,11 +81,11 @@ pub fn check_directory(
         Some(loss) => report.add("files", loss),
         None => report.torn_write = survey.is_torn(),
     }
-    let total = FAMILIES.into_iter().map(|family| store.size(family)).sum();
+    let total = Family::ALL.into_iter().map(|family| store.size(family)).sum();
     let progress = CheckProgress { stage: "reading", done: 0, total };
     let mut checker = Checker { store: &store, report, progress, on_progress: &mut on_progress, bodies: 0 };
     // A damaged file of one family does not hide one of the other.
-    let read = FAMILIES.map(|family| checker.attempt(|checker| checker.read_records(family)));
+    let read = Family::ALL.map(|family| checker.attempt(|checker| checker.read_records(family)));
     if read == [true; 2] {
         checker.progress = CheckProgress { stage: "comparing", done: 0, total: checker.bodies };
         checker.report.cross_checked =

@@ -53,8 +53,8 @@ impl Checker<'_> {
             *self.report.kinds.entry(format!("{kind:?}")).or_default() += counts[kind as usize];
         }
         // Ids begin with this count, so without it new entities would take the ids of old ones.
-        let bookmarks = u64::from(self.has(Kind::Bookmark, 0)?);
-        if family == Family::State && self.report.records > bookmarks && !self.has(Kind::Boot, 0)? {
+        let positions = u64::from(self.has(Kind::Bookmark, 0)?) + u64::from(self.has(Kind::Journal, 0)?);
+        if family == Family::State && self.report.records > positions && !self.has(Kind::Boot, 0)? {
             self.report.add("records", "the count of starts is missing");
         }
         Ok(())
@@ -79,6 +79,7 @@ impl Checker<'_> {
             Kind::Binding => self.check_ends(owner, &json(value, "binding")?),
             Kind::Document => json::<Document>(value, "document").map(drop),
             Kind::Boot => number("boot count"),
+            Kind::Journal => number("journal's number"),
             Kind::Newest => number("compaction index"),
             Kind::Seen => number("message id"),
             Kind::Holders => number("holder count"),

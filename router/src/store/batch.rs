@@ -11,7 +11,7 @@ use super::keys::Key;
 #[derive(Debug)]
 pub(crate) enum Change {
     Put(Key, Vec<u8>),
-    /// Shares the cache's copy, so that nothing is copied under a host's lock.
+    /// Shares the cache's copy, so that nothing is copied under a host's lock. The store must not have the key yet.
     PutChunk(Key, Arc<Chunk>),
     Delete(Key),
     DeleteRange(Range<Key>),
@@ -70,7 +70,7 @@ impl Batch {
         self.changes.is_empty() && self.holds.is_empty()
     }
 
-    /// About how many bytes RocksDB will log for it.
+    /// About how many bytes the journal takes for it.
     pub(crate) fn size(&self) -> usize {
         let value = |change: &Change| match change {
             Change::Put(_, value) => value.len(),

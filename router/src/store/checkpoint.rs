@@ -1,8 +1,6 @@
 //! A copy of the store as of one commit, inside the data directory.
 //!
-//! RocksDB flushes both families and links their files. The flushes are not one step, so it also copies the
-//! write-ahead logs that its manifest tracks, which bring both to the same commit. The copy of the open log
-//! may end within a later commit: that is a torn tail like any other, and was never confirmed.
+//! RocksDB flushes both families in one step, and links their files. So the copy's journal is empty.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,6 +9,7 @@ use std::path::{Path, PathBuf};
 use rocksdb::properties::CUR_SIZE_ALL_MEM_TABLES;
 
 use super::directory::{CHECKPOINT_PREFIX, DATABASE, FORMAT_FILE, unusable};
+use super::journal::JournalFiles;
 use super::keys::Family;
 use super::{Store, failed};
 use crate::StoreError;
@@ -27,24 +26,23 @@ pub struct Checkpoint {
 impl Store {
     /// No other checkpoint may have had that number.
     pub(crate) fn checkpoint(&self, number: u64) -> Result<Checkpoint, StoreError> {
+        self.write_back()?;
         self.check_room_to_flush()?;
         let home = &self.directory.path;
         let mut checkpoint = Checkpoint::empty(home, number)?;
         rocksdb::checkpoint::Checkpoint::new(&self.db)
             .and_then(|source| source.create_checkpoint(checkpoint.path.join(DATABASE)))
             .map_err(failed)?;
+        JournalFiles::create(&checkpoint.path.join(DATABASE))?;
         checkpoint.complete(home).map_err(|cause| unusable(home, cause))?;
         Ok(checkpoint)
     }
 
     /// A flush that fills the disk would fail the journal's next write, and so stop the node.
     fn check_room_to_flush(&self) -> Result<(), StoreError> {
-        let mut needed = 0;
-        for family in [Family::State, Family::Log] {
-            let unflushed = self.db.property_int_value_cf(self.handle(family), CUR_SIZE_ALL_MEM_TABLES);
-            // As much again for the copy of the log.
-            needed += 2 * unflushed.map_err(failed)?.unwrap_or(0);
-        }
+        let unflushed = Family::ALL.map(|family| self.property(family, CUR_SIZE_ALL_MEM_TABLES));
+        // As much again for what is committed meanwhile.
+        let needed = 2 * unflushed.into_iter().flatten().sum::<u64>();
         match self.directory.free_bytes() {
             Some(free) if free < needed => Err(unusable(
                 &self.directory.path,

@@ -83,6 +83,11 @@ impl Directory {
         Ok(directory)
     }
 
+    /// For use while this one holds the lock.
+    pub(super) fn unlocked(&self) -> Self {
+        Self { path: self.path.clone(), _lock: None }
+    }
+
     fn check_restored(&self) -> Result<(), StoreError> {
         if self.path.join(RESTORE_MARK).exists() {
             return Err(StoreError::PartlyRestored(self.path.clone()));

@@ -3,6 +3,9 @@
 //! A chunk is named by its *last* sequence number, so that one forward seek finds the chunk that
 //! holds any message.
 
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+
 use crate::StoreError;
 
 /// Bodies are kept apart from state, so that compacting what changes often does not rewrite them.
@@ -10,6 +13,10 @@ use crate::StoreError;
 pub(crate) enum Family {
     State,
     Log,
+}
+
+impl Family {
+    pub(crate) const ALL: [Self; 2] = [Self::State, Self::Log];
 }
 
 /// The comment on each kind gives the rest of its key, and its value.
@@ -20,6 +27,8 @@ pub(crate) enum Kind {
     Boot = b'B',
     /// 0: how far a cluster's log has been applied, in the node's own terms.
     Bookmark = b'A',
+    /// 0: the number of the journal's last batch that RocksDB has.
+    Journal = b'J',
     /// entity: its definition, in JSON.
     Entity = b'E',
     /// binding: its ends and its rule, in JSON.
@@ -63,9 +72,10 @@ impl Kind {
     pub(crate) const OF_A_QUEUE: [Self; 6] =
         [Self::Chunk, Self::Marks, Self::Note, Self::Priority, Self::Group, Self::Alarm];
 
-    pub(crate) const ALL: [Self; 20] = [
+    pub(crate) const ALL: [Self; 21] = [
         Self::Boot,
         Self::Bookmark,
+        Self::Journal,
         Self::Entity,
         Self::Binding,
         Self::Document,
@@ -90,7 +100,7 @@ impl Kind {
     fn numbers(self) -> usize {
         match self {
             Self::Boot | Self::Entity | Self::Binding | Self::Document | Self::Summary => 1,
-            Self::Bookmark | Self::Grave | Self::Holders | Self::Upload => 1,
+            Self::Bookmark | Self::Journal | Self::Grave | Self::Holders | Self::Upload => 1,
             Self::Chunk | Self::Marks | Self::Note | Self::GroupState | Self::Hold | Self::Piece => 2,
             Self::Priority | Self::Group | Self::Newest | Self::Alarm => 3,
             Self::Seen => 4,
@@ -151,6 +161,33 @@ impl Key {
 
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.bytes[..self.length.into()]
+    }
+}
+
+/// Keys compare as RocksDB compares them.
+impl Ord for Key {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.bytes().cmp(other.bytes())
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes() == other.bytes()
+    }
+}
+
+impl Eq for Key {}
+
+impl Borrow<[u8]> for Key {
+    fn borrow(&self) -> &[u8] {
+        self.bytes()
     }
 }
 

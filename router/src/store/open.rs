@@ -2,47 +2,80 @@
 
 use std::path::Path;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use rocksdb::DB;
 
+use super::batch::Batch;
 use super::directory::Directory;
-use super::{Durability, Replica, Store, Survey, Watermark, tuning};
+use super::encoding::Reader;
+use super::journal::{self, JournalFiles, Tail};
+use super::keys::Kind;
+use super::tuning::{self, Shares};
+use super::{Replica, Store, Survey, Watermark};
 use crate::StoreError;
 
 impl Store {
-    /// `memory` is the store's share, for memtables and blocks.
+    /// `memory` is the store's share, for recent changes, memtables and blocks.
     pub(crate) fn open(path: &Path, memory: usize) -> Result<Self, StoreError> {
         let directory = Directory::open(path)?;
         if path.join(Replica::LOG_FOLDER).join(Replica::MEMBER_MARK).exists() {
             return Err(StoreError::Member(path.into()));
         }
-        Self::open_in(directory, memory, Durability::Own)
+        Self::open_in(directory, memory)
     }
 
-    pub(super) fn open_in(
-        directory: Directory,
-        memory: usize,
-        durability: Durability,
-    ) -> Result<Self, StoreError> {
-        let folder = directory.database();
-        let survey = if directory.is_new() { Survey::default() } else { Survey::of(&folder)? };
+    pub(super) fn open_in(directory: Directory, memory: usize) -> Result<Self, StoreError> {
+        let (folder, is_new, shares) = (directory.database(), directory.is_new(), Shares::of(memory));
+        let mut survey = if is_new { Survey::default() } else { Survey::of(&folder)? };
+        if !is_new {
+            journal::check_openings(&folder)?;
+        }
         survey.repair()?;
-        let (mut options, families) = tuning::options(memory, directory.is_new(), survey.recovery())?;
-        options.set_atomic_flush(durability == Durability::Replicated);
+        let (options, families) = tuning::options(shares, is_new, survey.recovery())?;
         let db =
             DB::open_cf_descriptors(&options, &folder, families).map_err(|error| survey.explain(error))?;
-        survey.warn();
-        if directory.is_new() {
-            directory.record_format()?;
-        }
-        let watermark = Some(Watermark::begin(&folder)?);
-        Ok(Self {
-            db,
-            durability,
-            watermark,
-            debris: Mutex::default(),
+        let mut store = Self::around(db, directory, shares);
+        let journal = if is_new {
+            let journal = JournalFiles::create(&folder)?;
+            store.directory.record_format()?;
+            journal
+        } else {
+            let tail = store.replay(&mut survey, |number, batch| store.apply(Some(number), batch))?;
+            survey.warn();
+            store.apply(Some(tail.last + 1), Batch::default())?;
+            store.flush()?;
+            JournalFiles::resume(&folder, &tail)?
+        };
+        store.journal = Some(Mutex::new(journal));
+        store.watermark = Some(Watermark::begin(&folder)?);
+        Ok(store)
+    }
+
+    /// One that cannot be written yet.
+    pub(super) fn around(db: DB, directory: Directory, shares: Shares) -> Self {
+        Self {
             shredder: Mutex::default(),
+            journal: None,
+            recent: RwLock::default(),
+            debris: Mutex::default(),
+            watermark: None,
+            shares,
+            db,
             directory,
-        })
+        }
+    }
+
+    /// Visits the journal's batches that the tables lack, and tells the survey how it ends.
+    pub(super) fn replay(
+        &self,
+        survey: &mut Survey,
+        visit: impl FnMut(u64, Batch) -> Result<(), StoreError>,
+    ) -> Result<Tail, StoreError> {
+        let stored = self.get(&Kind::Journal.of(0))?;
+        let stored = stored.map_or(Ok(0), |it| Reader::new(&it, "journal's number").number())?;
+        let folder = self.directory.database();
+        let tail = journal::replay(&folder, stored, survey.synced_batch(), visit)?;
+        survey.note_journal(tail.file(&folder), tail.is_torn, tail.is_cut);
+        Ok(tail)
     }
 }

@@ -22,6 +22,8 @@ const DEAD_SHARE: u64 = 4;
 const QUIET_BYTES: u64 = 1 << 20;
 /// While deleting goes on, a compaction would rewrite much that is about to go. It waits for this many looks.
 const PATIENCE: u32 = 30;
+/// The journal keeps its files for this many looks without a message, since the next burst is faster in them.
+const IDLE_LOOKS: u32 = 30;
 /// About the most that RocksDB writes before it removes what that replaces: one compaction of 25 files of 64 MiB,
 /// and one into the first level.
 const MOST_REWRITTEN: u64 = 2 << 30;
@@ -36,11 +38,12 @@ pub(super) struct Debris {
     dead_at_look: u64,
     /// The looks at which it has been due, and has waited.
     waited: u32,
+    idle_looks: u32,
 }
 
 impl Debris {
-    pub(super) fn of(dead_bytes: u64) -> Self {
-        Self { dead_bytes, ..Self::default() }
+    pub(super) fn of(dead_bytes: u64, written: u64) -> Self {
+        Self { dead_bytes, written_since_look: written, ..Self::default() }
     }
 
     fn cover(&mut self, low: &[u8], high: &[u8]) {
@@ -59,6 +62,11 @@ impl Debris {
         other.spans.values().for_each(|(low, high)| self.cover(low, high));
     }
 
+    fn look_if_idle(&mut self) -> bool {
+        self.idle_looks = if self.written_since_look == 0 { self.idle_looks.saturating_add(1) } else { 0 };
+        self.idle_looks >= IDLE_LOOKS
+    }
+
     fn take_if_due(&mut self, file_bytes: u64, free_bytes: u64) -> Option<Self> {
         let has_room = free_bytes >= file_bytes.saturating_sub(self.dead_bytes).min(MOST_REWRITTEN);
         let is_quiet = std::mem::take(&mut self.written_since_look) <= QUIET_BYTES;
@@ -74,9 +82,6 @@ impl Debris {
 impl Store {
     pub(super) fn note_debris(&self, step: &Step<'_>, debris: &mut Debris) {
         match step {
-            Step::Put(key, value) if key.family() == Family::Log => {
-                debris.written_since_look += value.len() as u64;
-            }
             Step::Delete(key) if key.family() == Family::Log => debris.cover(key.bytes(), key.bytes()),
             Step::DeleteRange(start, end) if start.family() == Family::Log => {
                 debris.cover(start.bytes(), end.bytes());
@@ -92,7 +97,7 @@ impl Store {
     }
 
     fn table_bytes(&self, family: Family) -> u64 {
-        self.db.property_int_value_cf(self.handle(family), LIVE_SST_FILES_SIZE).ok().flatten().unwrap_or(0)
+        self.property(family, LIVE_SST_FILES_SIZE).unwrap_or(0)
     }
 
     /// The free space that compactions may need. One that fails for want of it stops the node, or else leaves a
@@ -125,16 +130,28 @@ impl Store {
 
     /// Compacts what was deleted, if that is due. Call it about once a second, on a thread that may block.
     pub(crate) fn reclaim(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
+        match self.reclaim_now(should_stop) {
+            Err(StoreError::Stopping) => Ok(()),
+            reclaimed => reclaimed,
+        }
+    }
+
+    fn reclaim_now(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
+        self.write_back()?;
         self.note_manifest();
         // RocksDB removes files in the background, so some go only after the compaction has returned.
         let mut shredder = self.shredder.lock();
         shredder.shred(&should_stop);
         shredder.let_go();
         let log = self.family(&Kind::Chunk.of(0));
-        let file_bytes = self.db.property_int_value_cf(log, LIVE_SST_FILES_SIZE).map_err(failed)?;
         let free_bytes = self.directory.free_bytes().unwrap_or(u64::MAX);
-        let Some(debris) = self.debris.lock().take_if_due(file_bytes.unwrap_or(0), free_bytes) else {
-            return Ok(());
+        let is_idle = self.debris.lock().look_if_idle();
+        let Some(debris) = self.debris.lock().take_if_due(self.table_bytes(Family::Log), free_bytes) else {
+            return if is_idle && self.journal_size() >= LEAST_DEAD_BYTES {
+                self.empty_journal()
+            } else {
+                Ok(())
+            };
         };
         let is_covered = |file: &LiveFile| {
             debris.spans.values().any(|(low, high)| {
@@ -150,10 +167,7 @@ impl Store {
         shredder.hold(
             files.filter(is_covered).map(|file| self.db.path().join(file.name.trim_start_matches('/'))),
         );
-        match self.flush() {
-            Err(StoreError::Stopping) => return Ok(()),
-            flushed => flushed?,
-        }
+        self.empty_journal()?;
         for (low, high) in debris.spans.values() {
             // It returns no error: RocksDB keeps that, and fails the journal's next write with it.
             self.db.compact_range_cf(log, Some(low), Some(high));
@@ -184,7 +198,7 @@ mod tests {
             (0..chunks).for_each(|at| batch.put(Kind::Chunk.of(queue).and(at), vec![7; MIB as usize]));
             store.commit(batch).expect("commit");
         }
-        store.db.flush_cf(store.family(&Kind::Chunk.of(0))).expect("flush");
+        store.flush().expect("flush");
         store.reclaim(|| false).expect("reclaim");
         store
     }

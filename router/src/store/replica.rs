@@ -1,6 +1,6 @@
 //! The store of a cluster's member. It outlives the routers that run on it, and changes only by transcripts.
 //!
-//! Nothing here is synced or logged: the cluster's log is. Both families are flushed in one step, so after a
+//! Its journal stays empty, since the cluster's log is synced instead. So after a
 //! crash the data is that of some earlier batch, together with that batch's bookmark.
 
 use std::path::Path;
@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 
+use super::batch::Batch;
 use super::directory::Directory;
 use super::keys::Kind;
-use super::transcript::{self, Step};
-use super::{Checkpoint, Durability, Store};
+use super::{Checkpoint, Store};
 use crate::{Options, StoreError};
 
 /// How long a router that has been given up may take to let go of the store.
@@ -55,7 +55,7 @@ impl Replica {
     pub fn open(path: &Path, options: &Options) -> Result<Self, StoreError> {
         // A lone node's store has a sixteenth more, which here is the log's.
         let memory = options.memory_limit / 4;
-        let store = Store::open_in(Directory::open(path)?, memory, Durability::Replicated)?;
+        let store = Store::open_in(Directory::open(path)?, memory)?;
         let store = RwLock::new(Some(Arc::new(store)));
         Ok(Self(Arc::new(Inner { store, turn: Mutex::default(), memory, checkpoints: AtomicU64::new(0) })))
     }
@@ -81,10 +81,9 @@ impl Replica {
 
     /// Writes a transcript and a bookmark of the caller's, all or nothing.
     pub fn apply(&self, transcript: Option<&[u8]>, bookmark: &[u8]) -> Result<(), StoreError> {
-        let (mut steps, dead_bytes) = transcript.map(transcript::read).transpose()?.unwrap_or_default();
-        steps.push(Step::Put(Kind::Bookmark.of(0), bookmark));
-        let size = transcript.map_or(0, <[u8]>::len) + bookmark.len() + 8 * steps.len() + 32;
-        self.store()?.write(steps.into_iter(), size, dead_bytes)
+        let mut batch = transcript.map(Batch::read).transpose()?.unwrap_or_default();
+        batch.put(Kind::Bookmark.of(0), bookmark.to_vec());
+        self.store()?.apply(None, batch)
     }
 
     /// Makes all that has been applied durable. If a checkpoint is being installed, it waits for that instead.
@@ -140,7 +139,7 @@ impl Replica {
         };
         drop(db);
         directory.replace_database(&checkpoint.path)?;
-        let store = Store::open_in(directory, self.0.memory, Durability::Replicated)?;
+        let store = Store::open_in(directory, self.0.memory)?;
         *self.0.store.write() = Some(Arc::new(store));
         Ok(())
     }

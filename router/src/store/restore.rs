@@ -8,9 +8,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use super::Watermark;
 use super::directory::{DATABASE, Directory, FORMAT_FILE, LOCK_FILE, RESTORE_MARK, is_numbered, unusable};
-use super::offline::open_to_read;
+use super::{Store, Watermark, journal};
 use crate::StoreError;
 use crate::topology::shortened;
 
@@ -28,7 +27,7 @@ pub struct Restore {
 pub(super) fn is_part_of_checkpoint(name: &str) -> bool {
     match name.split_once('/') {
         None => name == FORMAT_FILE,
-        Some((DATABASE, "CURRENT")) => true,
+        Some((DATABASE, file)) if file == "CURRENT" || journal::FILES.contains(&file) => true,
         Some((DATABASE, file)) => [("MANIFEST-", ""), ("OPTIONS-", ""), ("", ".sst"), ("", ".log")]
             .into_iter()
             .any(|(prefix, suffix)| is_numbered(file, prefix, suffix)),
@@ -90,8 +89,8 @@ impl Restore {
             return Err(StoreError::NoCheckpoint(format!("it has no file '{FORMAT_FILE}'")));
         }
         self.directory.check_format()?;
-        let sequence = open_to_read(&self.directory)?.0.latest_sequence_number();
-        Watermark::begin(&self.directory.database())?.note_write(sequence);
+        Store::read_in(self.directory.unlocked())?;
+        Watermark::begin(&self.directory.database())?;
         self.sync().map_err(|cause| unusable(&self.directory.path, cause))?;
         self.is_finished = true;
         fs::remove_file(self.directory.path.join(RESTORE_MARK))

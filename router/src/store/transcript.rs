@@ -1,4 +1,4 @@
-//! A batch as bytes, in which form it goes through a cluster's log.
+//! A batch as bytes, in which form it goes into the journal, or through a cluster's log.
 //!
 //! A version and the batch's dead bytes come first. Each change is then a letter and one or two byte strings.
 
@@ -12,7 +12,7 @@ const PUT: u8 = b'p';
 const DELETE: u8 = b'd';
 const DELETE_RANGE: u8 = b'r';
 
-/// A change that borrows its value, from a batch or from a transcript.
+/// A change that borrows its value.
 pub(super) enum Step<'a> {
     Put(Key, &'a [u8]),
     Delete(Key),
@@ -20,7 +20,7 @@ pub(super) enum Step<'a> {
 }
 
 impl Batch {
-    pub(super) fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+    fn steps(&self) -> impl Iterator<Item = Step<'_>> {
         self.changes.iter().map(|change| match change {
             Change::Put(key, value) => Step::Put(*key, value),
             Change::PutChunk(key, chunk) => Step::Put(*key, chunk.bytes()),
@@ -31,6 +31,11 @@ impl Batch {
 
     pub(crate) fn transcribe(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(20 + self.size());
+        self.transcribe_into(&mut out);
+        out
+    }
+
+    pub(super) fn transcribe_into(&self, out: &mut Vec<u8>) {
         out.put(VERSION);
         out.put(self.dead_bytes);
         for step in self.steps() {
@@ -43,32 +48,30 @@ impl Batch {
             out.put_bytes(key.bytes());
             second.into_iter().for_each(|bytes| out.put_bytes(bytes));
         }
-        out
     }
-}
 
-/// The steps of a transcript, and its dead bytes.
-pub(super) fn read(transcript: &[u8]) -> Result<(Vec<Step<'_>>, u64), StoreError> {
-    let mut reader = Reader::new(transcript, "replicated batch");
-    match reader.number()? {
-        VERSION => {}
-        other => {
-            return Err(StoreError::Replication(format!(
-                "the leader writes batches of version {other}, and this node reads {VERSION}: upgrade it"
-            )));
+    pub(super) fn read(transcript: &[u8]) -> Result<Self, StoreError> {
+        let mut reader = Reader::new(transcript, "batch");
+        match reader.number()? {
+            VERSION => {}
+            other => {
+                return Err(StoreError::Replication(format!(
+                    "the leader writes batches of version {other}, and this node reads {VERSION}: upgrade it"
+                )));
+            }
         }
+        let mut batch = Self { dead_bytes: reader.number()?, ..Self::default() };
+        let key = |reader: &mut Reader<'_>| Key::from_bytes(reader.bytes()?).ok_or_else(|| reader.damaged());
+        while !reader.rest().is_empty() {
+            match reader.number()? {
+                PUT => batch.put(key(&mut reader)?, reader.bytes()?.to_vec()),
+                DELETE => batch.delete(key(&mut reader)?),
+                DELETE_RANGE => batch.delete_range(key(&mut reader)?..key(&mut reader)?),
+                _ => return Err(reader.damaged()),
+            }
+        }
+        Ok(batch)
     }
-    let (dead_bytes, mut steps) = (reader.number()?, Vec::new());
-    let key = |reader: &mut Reader<'_>| Key::from_bytes(reader.bytes()?).ok_or_else(|| reader.damaged());
-    while !reader.rest().is_empty() {
-        steps.push(match reader.number()? {
-            PUT => Step::Put(key(&mut reader)?, reader.bytes()?),
-            DELETE => Step::Delete(key(&mut reader)?),
-            DELETE_RANGE => Step::DeleteRange(key(&mut reader)?, key(&mut reader)?),
-            _ => return Err(reader.damaged()),
-        });
-    }
-    Ok((steps, dead_bytes))
 }
 
 #[cfg(test)]
@@ -89,16 +92,17 @@ mod tests {
         let expected: &[u8] = b"\x01\x05p\x09B\0\0\0\0\0\0\0\0\x01\x07d\x09G\0\0\0\0\0\0\0\x01\
             r\x09c\0\0\0\0\0\0\0\x01\x09c\0\0\0\0\0\0\0\x02";
         assert_eq!(sample(), expected);
-        let (steps, dead_bytes) = read(expected).expect("a transcript");
+        let batch = Batch::read(expected).expect("a transcript");
+        let steps: Vec<_> = batch.steps().collect();
         assert!(matches!(steps[..], [Step::Put(_, [7]), Step::Delete(_), Step::DeleteRange(..)]));
-        assert_eq!(dead_bytes, 5);
+        assert_eq!(batch.dead_bytes, 5);
     }
 
     #[test]
     fn later_version_and_cut_change_are_refused() {
         let mut bytes = sample();
-        assert!(matches!(read(&bytes[..bytes.len() - 1]), Err(StoreError::Damaged(_))));
+        assert!(matches!(Batch::read(&bytes[..bytes.len() - 1]), Err(StoreError::Damaged(_))));
         bytes[0] = 2;
-        assert!(matches!(read(&bytes), Err(StoreError::Replication(_))));
+        assert!(matches!(Batch::read(&bytes), Err(StoreError::Replication(_))));
     }
 }

@@ -8,24 +8,38 @@ use rocksdb::{
 use super::{LOG_FAMILY, failed};
 use crate::StoreError;
 
+/// How the store's memory is used.
+#[derive(Clone, Copy)]
+pub(super) struct Shares {
+    part: usize,
+    /// The most bytes among the recent changes.
+    pub(super) recent: usize,
+    /// The journal switches files after this much, and has RocksDB flush. It bounds the time that recovery takes.
+    pub(super) journal_file: u64,
+}
+
+impl Shares {
+    /// Twelve parts: two log memtables, two state memtables of one, two for blocks and one for recent changes.
+    /// A log memtable may take four, so that it lasts for a journal file of three.
+    pub(super) fn of(memory: usize) -> Self {
+        let part = memory / 12;
+        Self { part, recent: part.min(16 << 20), journal_file: (3 * part as u64).min(48 << 20) }
+    }
+}
+
 pub(super) fn options(
-    memory: usize,
+    Shares { part, .. }: Shares,
     create: bool,
     recovery: DBRecoveryMode,
 ) -> Result<(Options, [ColumnFamilyDescriptor; 2]), StoreError> {
-    // Twelve parts: two log memtables of four, two state memtables of one, and two for blocks. A flush writes only
-    // what is still unsettled, so the larger a log memtable, the less of it reaches a table.
-    let part = memory / 12;
     let blocks = Cache::new_lru_cache(2 * part);
 
     let mut database = Options::default();
     database.create_if_missing(create);
     database.create_missing_column_families(create);
     database.set_wal_recovery_mode(recovery);
-    // A deleted or shortened log file is then reported, not skipped.
-    database.set_track_and_verify_wals_in_manifest(true);
-    // Bounds the time that recovery takes.
-    database.set_max_total_wal_size((8 * part as u64).min(128 << 20));
+    // With no log of its own, only this keeps the two families at the same batch.
+    database.set_atomic_flush(true);
     database.set_max_background_jobs(3);
     database.set_max_open_files(512);
     database.set_max_file_opening_threads(2);
@@ -69,7 +83,7 @@ pub(super) fn options(
     let log =
         log.get_options_from_string("memtable_insert_with_hint_prefix_extractor=rocksdb.CappedPrefix.9");
     // Each table, and so each backup, would hold the machine's name. And each would take 70 MiB as soon as it is
-    // begun, which on a low disk is the room that was kept for the log.
+    // begun, which on a low disk is the room that was kept for the journal.
     let database = database.get_options_from_string("db_host_id=;allow_fallocate=false");
     let families = [(DEFAULT_COLUMN_FAMILY_NAME, state), (LOG_FAMILY, log.map_err(failed)?)];
     Ok((

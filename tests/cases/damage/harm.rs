@@ -8,6 +8,10 @@ use fastrand::Rng;
 /// RocksDB's logs and manifests are blocks of records, whose header is a checksum, a length and a type.
 const BLOCK: usize = 32 << 10;
 const HEADER: usize = 7;
+/// A journal's record is a head, which has its number and its length, a batch and a checksum.
+const JOURNAL_NUMBER: usize = 8;
+const JOURNAL_LENGTH: usize = 16;
+pub(super) const JOURNAL_FRAMING: usize = 32;
 /// A table ends with its footer. Before that come its index, filter, deleted ranges and properties.
 const FOOTER: usize = 53;
 const TABLE_TAIL: usize = 1500;
@@ -51,6 +55,23 @@ pub(super) fn record_starts(content: &[u8]) -> Vec<usize> {
     starts
 }
 
+fn number_at(content: &[u8], at: usize) -> u64 {
+    u64::from_le_bytes(*content[at..].first_chunk().expect("a whole head"))
+}
+
+pub(super) fn journal_opening(content: &[u8]) -> u64 {
+    number_at(content, JOURNAL_NUMBER)
+}
+
+/// The last is that of the head which ends the file.
+pub(super) fn journal_starts(content: &[u8]) -> Vec<usize> {
+    let next = |at: &usize| {
+        let length = number_at(content, at + JOURNAL_LENGTH) as usize;
+        length.checked_add(at + JOURNAL_FRAMING).filter(|next| next + JOURNAL_FRAMING <= content.len())
+    };
+    std::iter::successors(Some(0), next).collect()
+}
+
 /// `DAMAGE_ROUNDS=20 cargo test -p amqp10-tests damage` tries more places.
 fn rounds() -> usize {
     std::env::var("DAMAGE_ROUNDS").map_or(1, |rounds| rounds.parse().expect("a number of rounds"))
@@ -71,7 +92,15 @@ pub(super) fn harms(name: &str, content: &[u8], rng: &mut Rng) -> Vec<Harm> {
                 [size, TABLE_TAIL, TABLE_TAIL, FOOTER].map(|bytes| Harm::Flip(rng.usize(last(bytes)))),
             );
         }
-        if name.ends_with(".log") || name.starts_with("MANIFEST") {
+        if name.starts_with("journal") {
+            let starts = journal_starts(content);
+            let (any, last) = (starts[rng.usize(..starts.len())], starts[starts.len().saturating_sub(2)]);
+            let end = starts[starts.len() - 1].max(JOURNAL_FRAMING);
+            harms.extend([any, last, rng.usize(last..end), end].map(Harm::Cut));
+            let lengths = [any, last].map(|start| 8 * (start + JOURNAL_LENGTH) + rng.usize(..64));
+            let others = [0..8 * JOURNAL_FRAMING, 0..8 * end, 8 * last..8 * end].map(|bits| rng.usize(bits));
+            harms.extend(lengths.into_iter().chain(others).map(Harm::Flip));
+        } else if name.ends_with(".log") || name.starts_with("MANIFEST") {
             let starts = record_starts(content);
             let (any, late) = (rng.usize(..starts.len()), starts.len().saturating_sub(rng.usize(1..5)));
             harms.extend([Harm::Cut(starts[any]), Harm::Cut(starts[late])]);

@@ -1,6 +1,6 @@
 //! A flipped bit, a cut or a missing file: the node serves what is right, or refuses and names the file.
 //!
-//! Only a cut in the newest log may cost messages, and a warning then names it.
+//! Only a cut in the journal's live file may cost messages, and a warning then names it.
 
 mod harm;
 mod specimen;
@@ -10,19 +10,19 @@ use std::path::Path;
 
 use amqp10_tests::{check_store, lone_member};
 
-use self::harm::{Harm, record_starts};
+use self::harm::{Harm, JOURNAL_FRAMING, journal_starts, record_starts};
 use self::specimen::{End, Outcome, Specimen};
 
 /// Tries every harm on each file that `is_chosen`.
 fn harm_each(specimen: &mut Specimen, is_chosen: impl Fn(&str) -> bool) {
-    let live_log = specimen.files(".log").into_iter().rfind(|log| log.starts_with("db"));
+    let live_log = specimen.live_journal();
     let files: Vec<_> =
         specimen.files("").into_iter().filter(|it| is_chosen(&it.to_string_lossy())).collect();
     assert!(!files.is_empty());
     for file in files {
         for harm in specimen.harms(&file) {
             let outcome = specimen.suffer(&file, harm);
-            if Some(&file) == live_log.as_ref() && matches!(harm, Harm::Cut(_)) {
+            if file == live_log && matches!(harm, Harm::Cut(JOURNAL_FRAMING..)) {
                 assert_ne!(outcome, Outcome::Refused);
             } else {
                 assert!(!matches!(outcome, Outcome::Warned(_)), "messages were dropped");
@@ -38,7 +38,7 @@ fn is_log_or_manifest(path: &str) -> bool {
 #[test]
 fn no_file_of_a_killed_node_is_damaged_in_silence() {
     let mut specimen = Specimen::of_every_file(String::new, End::Kill);
-    for kind in ["format", "lock", "CURRENT", "MANIFEST", "OPTIONS", "IDENTITY", "watermark", ".log"] {
+    for kind in ["format", "lock", "CURRENT", "MANIFEST", "OPTIONS", "IDENTITY", "watermark", "journal"] {
         assert!(!specimen.files(kind).is_empty(), "it has no {kind}");
     }
     assert!(specimen.files(".sst").len() >= 2);
@@ -53,8 +53,8 @@ fn no_log_or_manifest_of_a_stopped_node_is_damaged_in_silence() {
 }
 
 #[test]
-fn closed_log_is_not_damaged_in_silence() {
-    harm_each(&mut Specimen::with_a_closed_log(End::Kill), |path| path.ends_with(".log"));
+fn reused_journal_is_not_damaged_in_silence() {
+    harm_each(&mut Specimen::with_a_reused_journal(End::Kill), |path| path.contains("journal"));
 }
 
 #[test]
@@ -81,11 +81,11 @@ fn member_refuses_any_loss_from_its_log() {
 #[test]
 fn zeros_at_the_end_of_the_log_cost_only_what_they_cover() {
     let specimen = Specimen::of_every_file(String::new, End::Kill);
-    let log = specimen.files(".log").pop().unwrap();
+    let log = specimen.live_journal();
     let (content, all) = (specimen.content(&log), specimen.bodies.len());
     let last_body = specimen.bodies[all - 1].as_bytes();
     let within = content.windows(last_body.len()).position(|it| it == last_body).unwrap();
-    let start = record_starts(&content).into_iter().rfind(|start| *start < within).unwrap();
+    let start = journal_starts(&content).into_iter().rfind(|start| *start < within).unwrap();
     for (from, length, outcome) in [
         (content.len(), content.len() + 3, Outcome::Whole),
         (content.len(), content.len() + 100_000, Outcome::Whole),
@@ -118,7 +118,7 @@ fn edit_that_a_power_cut_left_half_blank_in_the_manifest_is_no_damage() {
 #[test]
 fn zeros_in_a_record_that_others_follow_are_damage_even_with_no_watermark() {
     let specimen = Specimen::of_every_file(String::new, End::Kill);
-    let (log, copy) = (specimen.files(".log").pop().unwrap(), specimen.copy());
+    let (log, copy) = (specimen.live_journal(), specimen.copy());
     let mut content = specimen.content(&log);
     let last_long_body = specimen.bodies.iter().rfind(|body| body.len() == 2000).unwrap().as_bytes();
     let end = content.windows(32).position(|it| it == &last_long_body[1968..]).unwrap();

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::harm::{Harm, harms};
+use super::harm::{Harm, harms, journal_opening};
 
 const QUEUE: &str = "orders";
 
@@ -66,14 +66,17 @@ impl Specimen {
         specimen.ended(node, end)
     }
 
-    /// Bodies have filled a memtable and state has not, so the log that holds both is kept.
-    pub(super) fn with_a_closed_log(end: End) -> Self {
+    /// The live file of its journal has been used before, and still has records from then.
+    pub(super) fn with_a_reused_journal(end: End) -> Self {
         let mut specimen = Self::new(|| "memory_limit = '64MiB'".to_owned());
         let node = specimen.start();
-        while specimen.files(".log").len() < 2 {
-            specimen.send(&node, 5, 200_000);
+        for _ in 0..2 {
+            let live = specimen.live_journal();
+            while specimen.live_journal() == live {
+                specimen.send(&node, 5, 200_000);
+            }
         }
-        wait_until("the flush", || specimen.files(".sst").pop());
+        wait_until("the flushes", || (specimen.files(".sst").len() >= 4).then_some(()));
         (0..4).for_each(|_| specimen.send(&node, 1, 200));
         specimen.ended(node, end)
     }
@@ -106,6 +109,11 @@ impl Specimen {
     /// Those whose path has this in it.
     pub(super) fn files(&self, part: &str) -> Vec<PathBuf> {
         files_under(&self.data_dir()).into_iter().filter(|it| it.to_string_lossy().contains(part)).collect()
+    }
+
+    pub(super) fn live_journal(&self) -> PathBuf {
+        let files = self.files("journal").into_iter();
+        files.max_by_key(|file| journal_opening(&self.content(file))).expect("a journal")
     }
 
     pub(super) fn content(&self, file: &Path) -> Vec<u8> {

@@ -120,6 +120,27 @@ fn audit_reports_loss_and_returns_if_syncs_lie() {
     assert!(breaches.iter().any(|it| matches!(it, Breach::Returned(_))), "{breaches:?}");
 }
 
+/// The first names to change are the tables of a flush, which begins as the journal turns to its other file.
+#[test]
+fn promises_hold_through_power_cuts_while_the_journal_reuses_its_files() {
+    let mut trial = Trial::new(2);
+    for (names, loss) in [1, 2, 3, 4, 5, 6].into_iter().zip([Loss::Torn, Loss::Whole, Loss::Zeros].repeat(2))
+    {
+        let mut node = trial.disk.start(CONFIG).expect("start");
+        let mut client = Worker::connect(&node, &trial.ledger, trial.random.fork()).expect("connect");
+        client.empty("queues", "orders").expect("consume");
+        let link = client.peer.sender("orders").expect("attach");
+        trial.disk.plan(Fault::Stop, Moment { names, calls: trial.random.i64(..12) });
+        (0..200).try_for_each(|_| client.send_new(link, "orders", 2, 200_000)).expect_err("the power is cut");
+        drop(client);
+        node.exit_status();
+        trial.disk.mend();
+        trial.cut_power(loss);
+        assert_store_is_sound(&trial.disk);
+    }
+    assert_eq!(trial.audit(), []);
+}
+
 /// Cuts the power between the write of one message and its sync.
 fn assert_torn_write_is_dropped_with_a_warning(loss: Loss) {
     let (mut trial, mut warnings) = (Trial::new(1), 0);

@@ -19,7 +19,7 @@ const SECTOR: usize = 512;
 pub enum Loss {
     /// None of them stays.
     Whole,
-    /// A first part stays, which may end inside a write.
+    /// A first part stays, which may end inside a write. Of a write over older data, any sectors stay.
     Torn,
     /// Files keep their new sizes, but from some sector on the new data reads as zeros.
     Zeros,
@@ -99,12 +99,24 @@ impl Inode {
         }
         let kept = random.usize(..self.unsynced.len() + usize::from(loss == Loss::Torn || self.is_folder));
         let mut contents = self.with_changes(kept);
-        if let Some((_, Change::Write(offset, bytes))) = self.unsynced.get(kept) {
-            let mut end = offset + random.usize(..bytes.len());
-            if loss == Loss::Zeros {
-                end = (end / SECTOR * SECTOR).max(*offset);
+        match self.unsynced.get(kept) {
+            Some((_, Change::Write(offset, bytes))) if *offset < contents.bytes.len() => {
+                for sector in
+                    (offset / SECTOR..(offset + bytes.len()).div_ceil(SECTOR)).filter(|_| random.bool())
+                {
+                    let (start, end) = ((sector * SECTOR).max(*offset), (sector + 1) * SECTOR);
+                    let part = &bytes[start - offset..bytes.len().min(end - offset)];
+                    contents.apply(&Change::Write(start, part.to_vec()));
+                }
             }
-            contents.apply(&Change::Write(*offset, bytes[..end - offset].to_vec()));
+            Some((_, Change::Write(offset, bytes))) => {
+                let mut end = offset + random.usize(..bytes.len());
+                if loss == Loss::Zeros {
+                    end = (end / SECTOR * SECTOR).max(*offset);
+                }
+                contents.apply(&Change::Write(*offset, bytes[..end - offset].to_vec()));
+            }
+            _ => {}
         }
         if loss == Loss::Zeros {
             contents.grow_to(self.with_changes(self.unsynced.len()).bytes.len());

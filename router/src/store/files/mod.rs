@@ -21,12 +21,12 @@ pub use self::watermark::Watermark;
 use super::directory::is_numbered;
 use crate::StoreError;
 
-fn damaged(file: &Path, fault: impl Display) -> StoreError {
+pub(super) fn damaged(file: &Path, fault: impl Display) -> StoreError {
     StoreError::Database(format!("{} {fault}", file.display()))
 }
 
 /// A file that may not be read is not damaged.
-fn unreadable(file: &Path, cause: &io::Error) -> StoreError {
+pub(super) fn unreadable(file: &Path, cause: &io::Error) -> StoreError {
     match cause.kind() {
         io::ErrorKind::NotFound => damaged(file, "is missing"),
         _ => {

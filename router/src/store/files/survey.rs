@@ -14,6 +14,7 @@ use super::watermark::Mark;
 use super::{blame_table, damaged, log_file, logs, unreadable};
 use crate::StoreError;
 use crate::store::directory::is_numbered;
+use crate::store::journal;
 
 /// What is wrong with a database that can still be opened.
 #[derive(Debug, Default)]
@@ -25,6 +26,7 @@ pub struct Survey {
     cut: Option<PathBuf>,
     /// A manifest whose last edit has zeros in it, and where its records end. RocksDB would take the rest for damage.
     blank_manifest: Option<(PathBuf, u64)>,
+    synced_batch: u64,
     /// Holds the folder that [`readable`](Self::readable) made.
     stand_in: Option<TempDir>,
 }
@@ -47,6 +49,7 @@ impl Survey {
         }
         let mut survey = Self { folder: folder.into(), ..Self::default() };
         let mark = Mark::read(folder).unwrap_or_default();
+        survey.synced_batch = mark.batch;
         let mut logs = logs(folder).map_err(|cause| unreadable(&folder.join("."), &cause))?;
         let manifest = survey.read_manifest(mark, &logs)?;
         logs.retain(|log| *log >= manifest.oldest_log);
@@ -56,11 +59,13 @@ impl Survey {
 
     /// Whether anything was ever written to the database in this folder.
     pub fn has_data(folder: &Path) -> bool {
-        fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| {
-            let is_data =
-                [".log", ".sst"].iter().any(|it| is_numbered(&entry.file_name().to_string_lossy(), "", it));
-            is_data && entry.metadata().is_ok_and(|it| it.len() > 0)
-        })
+        journal::has_records(folder)
+            || fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| {
+                let is_data = [".log", ".sst"]
+                    .iter()
+                    .any(|it| is_numbered(&entry.file_name().to_string_lossy(), "", it));
+                is_data && entry.metadata().is_ok_and(|it| it.len() > 0)
+            })
     }
 
     fn read_manifest(&mut self, mark: Mark, logs: &[u64]) -> Result<Manifest, StoreError> {
@@ -124,6 +129,17 @@ impl Survey {
         }
         self.torn.extend(tear.map(|(path, _)| path));
         Ok(())
+    }
+
+    /// The journal has synced at least the batches up to this one.
+    pub(in crate::store) fn synced_batch(&self) -> u64 {
+        self.synced_batch
+    }
+
+    /// Adds how the journal's live file ends.
+    pub(in crate::store) fn note_journal(&mut self, file: PathBuf, is_torn: bool, is_cut: bool) {
+        self.torn.extend(is_torn.then(|| file.clone()));
+        self.cut = is_cut.then_some(file).or(self.cut.take());
     }
 
     /// Drops a torn write that RocksDB cannot. Call it before the database is opened to be written.

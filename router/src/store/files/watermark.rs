@@ -1,4 +1,4 @@
-//! The file `watermark`: how far a database's log and manifest are known to be synced.
+//! The file `watermark`: how far a database's log or journal, and its manifest, are known to be synced.
 //!
 //! Invariant: it is written after the sync that it speaks of. So it needs no sync of its own: it outlives a killed
 //! process, and a power cut leaves an earlier mark, which is still true. For the same reason a write to it may fail.
@@ -14,13 +14,15 @@ use super::{logs, manifest, unreadable};
 use crate::StoreError;
 
 const FILE: &str = "watermark";
-/// Four numbers and their checksum.
-const SIZE: usize = 40;
+/// Five numbers and their checksum.
+const SIZE: usize = 48;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Mark {
     /// RocksDB's sequence number of a write that was synced.
     pub(super) sequence: u64,
+    /// The number of a batch that the store's journal has synced.
+    pub(super) batch: u64,
     /// The log that this run began with.
     pub(super) first_log: u64,
     /// The number of this run's manifest, and its length.
@@ -33,13 +35,19 @@ impl Mark {
         let mut bytes = [0; SIZE];
         File::open(folder.join(FILE)).and_then(|mut file| file.read_exact(&mut bytes)).ok()?;
         let number = |at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
-        let mark = Self { sequence: number(0), first_log: number(1), manifest: (number(2), number(3)) };
+        let mark = Self {
+            sequence: number(0),
+            first_log: number(1),
+            manifest: (number(2), number(3)),
+            batch: number(4),
+        };
         (mark.encode() == bytes).then_some(mark)
     }
 
     fn encode(self) -> [u8; SIZE] {
         let mut bytes = [0; SIZE];
-        let numbers = [self.sequence, self.first_log, self.manifest.0, self.manifest.1].map(u64::to_le_bytes);
+        let numbers = [self.sequence, self.first_log, self.manifest.0, self.manifest.1, self.batch]
+            .map(u64::to_le_bytes);
         let (content, checksum) = bytes.split_at_mut(SIZE - 8);
         content.copy_from_slice(numbers.as_flattened());
         checksum.copy_from_slice(&u64::from(crc32c::crc32c(content)).to_le_bytes());
@@ -72,6 +80,10 @@ impl Watermark {
     /// The write with this sequence number has been synced.
     pub fn note_write(&self, sequence: u64) {
         self.change(|mark| mark.sequence = sequence);
+    }
+
+    pub(in crate::store) fn note_batch(&self, number: u64) {
+        self.change(|mark| mark.batch = number);
     }
 
     /// Catches up with RocksDB's flushes and compactions. It blocks for a sync if there have been any.

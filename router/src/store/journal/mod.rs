@@ -1,0 +1,85 @@
+//! The journal's two files, which keep each batch until RocksDB has it in a table.
+//!
+//! They take turns and are written over, because a file that grows has its metadata synced too, which takes about
+//! twice as long. Invariant: a file is reopened or cut only once the tables hold all of it.
+
+mod file;
+mod record;
+mod replay;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::path::Path;
+
+use self::file::{JournalFile, failed};
+use self::record::Place;
+pub(super) use self::replay::{Tail, check_openings, has_records, replay};
+use super::batch::Batch;
+use crate::StoreError;
+
+pub(super) const FILES: [&str; 2] = ["journal-a.log", "journal-b.log"];
+
+pub(super) struct JournalFiles {
+    live: JournalFile,
+    older: JournalFile,
+    next: Place,
+}
+
+impl JournalFiles {
+    /// An empty journal, which suits any tables.
+    pub(super) fn create(folder: &Path) -> Result<Self, StoreError> {
+        let [older, live] = FILES.map(|name| JournalFile::open(folder.join(name), true));
+        let (mut older, mut live) = (older?, live?);
+        older.begin(0)?;
+        let next = live.begin(1)?;
+        File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed(folder))?;
+        Ok(Self { live, older, next })
+    }
+
+    /// Goes on in the other file, so that nothing is left of a torn write. The tables must hold all of both.
+    pub(super) fn resume(folder: &Path, tail: &Tail) -> Result<Self, StoreError> {
+        let [live, older] =
+            [tail.live, 1 - tail.live].map(|at| JournalFile::open(folder.join(FILES[at]), false));
+        let mut files = Self { live: live?, older: older?, next: Place::opening(tail.last + 1) };
+        files.cut_older()?;
+        files.switch()?;
+        files.cut_older().map(|()| files)
+    }
+
+    pub(super) fn next_number(&self) -> u64 {
+        self.next.number
+    }
+
+    /// The number that the live file begins with.
+    pub(super) fn opening(&self) -> u64 {
+        self.live.opening
+    }
+
+    /// How much of the live file is in use.
+    pub(super) fn used(&self) -> u64 {
+        self.next.offset
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.live.size + self.older.size
+    }
+
+    /// Syncs the batch, and returns its number.
+    pub(super) fn append(&mut self, batch: &Batch) -> Result<u64, StoreError> {
+        let place = self.next;
+        self.next = self.live.append(place, batch.size(), |out| batch.transcribe_into(out))?;
+        Ok(place.number)
+    }
+
+    /// Reopens the older file as the live one. That takes a number.
+    pub(super) fn switch(&mut self) -> Result<(), StoreError> {
+        self.next = self.older.begin(self.next.number)?;
+        std::mem::swap(&mut self.live, &mut self.older);
+        Ok(())
+    }
+
+    pub(super) fn cut_older(&mut self) -> Result<(), StoreError> {
+        self.older.cut()
+    }
+}

@@ -1,0 +1,119 @@
+//! Reading what is committed: the recent changes, over what RocksDB has.
+
+use std::ops::{Deref, Range};
+
+use rocksdb::{DBPinnableSlice, DBRawIterator, ReadOptions};
+
+use super::Store;
+use super::keys::{Family, Key, Kind, tail};
+use super::recent::{Overlay, Value};
+use crate::StoreError;
+
+pub(crate) enum Found<'a> {
+    Recent(Value),
+    Stored(DBPinnableSlice<'a>),
+}
+
+impl Deref for Found<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Recent(value) => value,
+            Self::Stored(value) => value,
+        }
+    }
+}
+
+impl Store {
+    pub(crate) fn get(&self, key: &Key) -> Result<Option<Found<'_>>, StoreError> {
+        if let Some(value) = self.recent.read().get(key) {
+            return Ok(value.map(Found::Recent));
+        }
+        let value = self.db.get_pinned_cf_opt(self.family(key), key.bytes(), &read_options(key));
+        value.map(|value| value.map(Found::Stored)).map_err(|error| self.failed(error))
+    }
+
+    /// Visits keys and values in order, as of one commit, for as long as `visit` returns true.
+    pub(crate) fn scan(
+        &self,
+        keys: Range<Key>,
+        visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut options = read_options(&keys.start);
+        // Without a bound, the iterator would walk every tombstone beyond the last key.
+        options.set_iterate_upper_bound(keys.end.bytes());
+        let recent = self.recent.read();
+        let mut stored = self.db.raw_iterator_cf_opt(self.family(&keys.start), options);
+        let overlay = recent.within(&keys);
+        drop(recent);
+        stored.seek(keys.start.bytes());
+        self.merge(stored, overlay, visit)
+    }
+
+    /// Visits every owner and value of a kind whose keys hold nothing but the owner.
+    pub(crate) fn scan_all(
+        &self,
+        kind: Kind,
+        mut visit: impl FnMut(u64, &[u8]) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        self.scan(kind.of(0)..kind.of(u64::MAX), |key, value| {
+            let [owner] = tail(key)?;
+            visit(owner, value).map(|()| true)
+        })
+    }
+
+    /// Visits every record, whatever its key. RocksDB verifies the checksum of each block that it reads.
+    pub(crate) fn scan_family(
+        &self,
+        family: Family,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut options = ReadOptions::default();
+        options.fill_cache(false);
+        let recent = self.recent.read();
+        let mut stored = self.db.raw_iterator_cf_opt(self.handle(family), options);
+        let overlay = recent.of_family(family);
+        drop(recent);
+        stored.seek_to_first();
+        self.merge(stored, overlay, |key, value| visit(key, value).map(|()| true))
+    }
+
+    fn merge(
+        &self,
+        mut stored: DBRawIterator<'_>,
+        Overlay { values, gaps }: Overlay,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut values = values.into_iter().peekable();
+        loop {
+            let item = stored.item();
+            // Going on with the recent values would pass over what could not be read.
+            if item.is_none() {
+                stored.status().map_err(|error| self.failed(error))?;
+            }
+            let mut is_replaced = false;
+            while let Some((key, value)) =
+                values.next_if(|it| item.is_none_or(|(key, _)| it.0.bytes() <= key))
+            {
+                is_replaced = item.is_some_and(|(stored, _)| stored == key.bytes());
+                if !value.map_or(Ok(true), |value| visit(key.bytes(), &value))? {
+                    return Ok(());
+                }
+            }
+            let Some((key, value)) = item else { return Ok(()) };
+            match gaps.around(key) {
+                Some(end) => stored.seek(end.bytes()),
+                None if is_replaced || visit(key, value)? => stored.next(),
+                None => return Ok(()),
+            }
+        }
+    }
+}
+
+fn read_options(key: &Key) -> ReadOptions {
+    let mut options = ReadOptions::default();
+    // Bodies have a cache of their own.
+    options.fill_cache(key.family() == Family::State);
+    options
+}

@@ -1,0 +1,86 @@
+//! The store beside a plain map, through write-backs, switches of the journal and restarts.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use super::Store;
+use super::batch::Batch;
+use super::chunk::{Packer, Record};
+use super::keys::{Key, Kind};
+use crate::Budget;
+
+/// The journal switches files every few batches.
+const MEMORY: usize = 256 << 10;
+
+type Model = BTreeMap<Key, Vec<u8>>;
+
+fn any_key(kind: Kind, rng: &mut Rng) -> Key {
+    kind.of(1).and(rng.u64(..40))
+}
+
+fn any_batch(model: &mut Model, rng: &mut Rng) -> Batch {
+    let mut batch = Batch::default();
+    for _ in 0..rng.usize(1..8) {
+        let kind = if rng.bool() { Kind::Chunk } else { Kind::Marks };
+        let (key, value) = (any_key(kind, rng), vec![rng.u8(..); rng.usize(..3000)]);
+        match rng.u8(..10) {
+            0 => {
+                let keys = key..any_key(kind, rng);
+                model.retain(|key, _| !keys.contains(key));
+                batch.delete_range(keys);
+            }
+            1..4 => {
+                model.remove(&key);
+                batch.delete(key);
+            }
+            4..8 if !model.contains_key(&key) => {
+                let mut packer = Packer::new(&Budget::new(0));
+                packer.push(&Record { message: &value, ..Record::default() }, &[]);
+                let chunk = packer.finish().remove(0);
+                model.insert(key, chunk.bytes().to_vec());
+                batch.put_chunk(key, chunk);
+            }
+            _ => {
+                model.insert(key, value.clone());
+                batch.put(key, value);
+            }
+        }
+    }
+    batch
+}
+
+fn assert_agrees(store: &Store, model: &Model, rng: &mut Rng) {
+    for kind in [Kind::Chunk, Kind::Marks] {
+        let key = any_key(kind, rng);
+        assert_eq!(store.get(&key).expect("get").as_deref(), model.get(&key).map(|it| &it[..]));
+        let (keys, most, mut found) = (key..kind.of(1).and(rng.u64(20..50)), rng.usize(1..40), Vec::new());
+        let visit = |key: &[u8], value: &[u8]| {
+            found.push((key.to_vec(), value.to_vec()));
+            Ok(found.len() < most)
+        };
+        store.scan(keys.clone(), visit).expect("scan");
+        let expected = model.iter().filter(|(key, _)| keys.contains(key)).take(most);
+        assert!(expected.map(|(key, value)| (key.bytes().to_vec(), value.clone())).eq(found), "{keys:?}");
+    }
+}
+
+#[test]
+fn reads_give_what_was_committed_wherever_it_lies() {
+    let (directory, mut rng, mut model) =
+        (tempfile::tempdir().expect("a folder"), Rng::with_seed(1), Model::new());
+    for _ in 0..12 {
+        let store = Store::open(directory.path(), MEMORY).expect("open");
+        for _ in 0..rng.usize(..120) {
+            assert_agrees(&store, &model, &mut rng);
+            store.commit(any_batch(&mut model, &mut rng)).expect("commit");
+            if rng.u8(..60) == 0 {
+                store.empty_journal().expect("empty the journal");
+                assert_eq!(store.journal_size(), 8 << 10);
+            }
+        }
+        drop(store);
+        let (store, _) = Store::open_to_read(directory.path()).expect("open to read");
+        (0..10).for_each(|_| assert_agrees(&store, &model, &mut rng));
+    }
+}

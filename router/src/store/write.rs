@@ -1,0 +1,121 @@
+//! A batch's way to the tables: into the journal, among the recent changes, and later to RocksDB.
+//!
+//! RocksDB logs nothing itself. Both families are flushed in one step, so after a crash the tables are as of some
+//! earlier batch, whose number they hold. The journal has the rest.
+
+use parking_lot::{MutexGuard, RwLockUpgradableReadGuard};
+use rocksdb::properties::NUM_IMMUTABLE_MEM_TABLE;
+use rocksdb::{FlushOptions, WriteBatch, WriteOptions};
+
+use super::Store;
+use super::batch::Batch;
+use super::encoding::Put;
+use super::journal::JournalFiles;
+use super::keys::{Family, Kind};
+use super::reclaim::Debris;
+use super::transcript::Step;
+use crate::StoreError;
+
+/// About what RocksDB's batch takes for a change, besides its value.
+const CHANGE_BYTES: usize = 48;
+
+impl Store {
+    fn journal(&self) -> Result<MutexGuard<'_, JournalFiles>, StoreError> {
+        let journal = self.journal.as_ref().map(|journal| journal.lock());
+        journal.ok_or_else(|| StoreError::Database("the store is open only to be read".to_owned()))
+    }
+
+    /// Writes and syncs the batch, all or nothing. Returns about how many bytes that took.
+    pub(crate) fn commit(&self, batch: Batch) -> Result<usize, StoreError> {
+        let (mut journal, size) = (self.journal()?, batch.size());
+        if journal.used() >= self.shares.journal_file {
+            self.make_way(&journal)?;
+            journal.switch()?;
+        }
+        let number = journal.append(&batch)?;
+        self.watermark.iter().for_each(|watermark| watermark.note_batch(number));
+        self.apply(Some(number), batch).map(|()| size)
+    }
+
+    /// Has reads see a batch that the journal keeps under that number, or else that a cluster's log keeps.
+    pub(super) fn apply(&self, number: Option<u64>, batch: Batch) -> Result<(), StoreError> {
+        let mut recent = self.recent.write();
+        recent.add(batch);
+        recent.number = number.or(recent.number);
+        let is_full = recent.is_full(self.shares.recent);
+        drop(recent);
+        if is_full { self.write_back() } else { Ok(()) }
+    }
+
+    /// Moves the recent changes to RocksDB's memtables. Reads go on meanwhile, and commits wait.
+    pub(super) fn write_back(&self) -> Result<(), StoreError> {
+        let recent = self.recent.upgradable_read();
+        if recent.is_empty() {
+            return Ok(());
+        }
+        let mut number = Vec::new();
+        let stamp = recent.number.map(|it| {
+            number.put(it);
+            Step::Put(Kind::Journal.of(0), &number)
+        });
+        let mut write = WriteBatch::with_capacity_bytes(recent.bytes + CHANGE_BYTES * (recent.count() + 1));
+        let mut debris = Debris::of(recent.dead_bytes, recent.written);
+        for step in recent.steps().chain(stamp) {
+            self.note_debris(&step, &mut debris);
+            match step {
+                Step::Put(key, value) => write.put_cf(self.family(&key), key.bytes(), value),
+                Step::Delete(key) => write.delete_cf(self.family(&key), key.bytes()),
+                Step::DeleteRange(start, end) => {
+                    write.delete_range_cf(self.family(&start), start.bytes(), end.bytes());
+                }
+            }
+        }
+        let mut options = WriteOptions::default();
+        options.disable_wal(true);
+        self.db.write_opt(write, &options).map_err(|error| self.failed(error))?;
+        self.debris.lock().add(debris);
+        // They are freed outside the lock.
+        let written = std::mem::take(&mut *RwLockUpgradableReadGuard::upgrade(recent));
+        drop(written);
+        Ok(())
+    }
+
+    /// Returns once the tables hold all that is committed.
+    pub(super) fn flush(&self) -> Result<(), StoreError> {
+        self.begin_flush(true).map(|()| self.note_manifest())
+    }
+
+    fn begin_flush(&self, wait: bool) -> Result<(), StoreError> {
+        self.write_back()?;
+        let mut options = FlushOptions::default();
+        options.set_wait(wait);
+        let flushed = self.db.flush_cfs_opt(&Family::ALL.map(|family| self.handle(family)), &options);
+        flushed.map_err(|error| self.failed(error))
+    }
+
+    /// Returns once the tables hold all of the older file, and begins to flush the live one.
+    fn make_way(&self, journal: &JournalFiles) -> Result<(), StoreError> {
+        // The older file's flush was begun so too. A memtable is counted until the manifest has its table.
+        let is_flushed = |family| self.property(family, NUM_IMMUTABLE_MEM_TABLE) == Some(0);
+        let must_wait = !Family::ALL.into_iter().all(is_flushed);
+        // The number is that of the next file's opening, which changes nothing.
+        self.apply(Some(journal.next_number()), Batch::default())?;
+        self.begin_flush(must_wait)
+    }
+
+    pub(super) fn journal_size(&self) -> u64 {
+        self.journal().map_or(0, |journal| journal.size())
+    }
+
+    /// Flushes, and frees the journal's space. Commits go on during the flushes.
+    pub(super) fn empty_journal(&self) -> Result<(), StoreError> {
+        self.flush()?;
+        let mut journal = self.journal()?;
+        self.make_way(&journal)?;
+        journal.cut_older()?;
+        journal.switch()?;
+        let opening = journal.opening();
+        MutexGuard::unlocked(&mut journal, || self.flush())?;
+        if journal.opening() == opening { journal.cut_older() } else { Ok(()) }
+    }
+}
