@@ -182,7 +182,7 @@ impl Router {
         router.services.clock.ring_at(Instant::now());
 
         router.spawn("journal", &store, move |work| {
-            work.run_journal(&sink, graveyard).map(|()| sink.finish(&work.store))
+            work.run_journal(&sink, graveyard).and_then(|()| sink.finish(&work.store))
         })?;
         router.spawn("reader", &store, move |work| work.run_reader(&requests))?;
         router.spawn("forwarder", &store, move |work| work.run_forwarder(&to_forward))?;

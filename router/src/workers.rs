@@ -56,10 +56,11 @@ impl Sink {
         }
     }
 
-    /// A replica goes on without its router.
-    pub(crate) fn finish(&self, store: &Store) {
-        if matches!(self, Self::Store) {
-            store.stop_compacting();
+    /// Leaves all in the tables, so that the next start needs no journal. A replica goes on without its router.
+    pub(crate) fn finish(&self, store: &Store) -> Result<(), StoreError> {
+        match self {
+            Self::Store => store.write_back().map(|()| store.stop_compacting()),
+            Self::Cluster(_) => Ok(()),
         }
     }
 }

@@ -28,12 +28,12 @@ impl Store {
     pub(crate) fn checkpoint(&self, number: u64) -> Result<Checkpoint, StoreError> {
         self.write_back()?;
         self.check_room_to_flush()?;
-        let home = &self.directory.path;
+        let (home, stored) = (&self.directory.path, self.stored_number()?);
         let mut checkpoint = Checkpoint::empty(home, number)?;
         rocksdb::checkpoint::Checkpoint::new(&self.db)
             .and_then(|source| source.create_checkpoint(checkpoint.path.join(DATABASE)))
             .map_err(failed)?;
-        JournalFiles::create(&checkpoint.path.join(DATABASE))?;
+        JournalFiles::create(&checkpoint.path.join(DATABASE), stored + 1)?;
         checkpoint.complete(home).map_err(|cause| unusable(home, cause))?;
         Ok(checkpoint)
     }

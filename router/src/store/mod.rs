@@ -49,10 +49,11 @@ const LOG_FAMILY: &str = "log";
 /// Locks are taken in the order of the fields.
 pub(crate) struct Store {
     shredder: Mutex<Shredder>,
-    /// None if the store is open only to be read, as is the watermark.
-    journal: Option<Mutex<JournalFiles>>,
+    /// Or why nothing can be committed.
+    journal: Mutex<Result<JournalFiles, StoreError>>,
     recent: RwLock<Recent>,
     debris: Mutex<Debris>,
+    /// None if the store is open only to be read.
     watermark: Option<Watermark>,
     shares: Shares,
     db: DB,

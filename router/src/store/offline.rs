@@ -18,10 +18,22 @@ const MEMORY: usize = 80 << 20;
 impl Store {
     /// Damage is [`StoreError::Database`].
     pub(crate) fn open_to_read(path: &Path) -> Result<(Self, Survey), StoreError> {
-        Self::read_in(Directory::open_to_read(path)?)
+        let (store, mut survey) = Self::open_tables(Directory::open_to_read(path)?)?;
+        let tail = store.replay(&survey, |_, batch| {
+            store.recent.write().add(batch);
+            Ok(())
+        })?;
+        survey.note_journal(tail.file(&store.directory.database()), tail.is_torn, tail.is_cut);
+        Ok((store, survey))
     }
 
-    pub(super) fn read_in(directory: Directory) -> Result<(Self, Survey), StoreError> {
+    /// Finds whatever would keep a node from starting. The survey does not say yet how the journal ends.
+    pub(super) fn survey(directory: &Directory) -> Result<Survey, StoreError> {
+        let (store, survey) = Self::open_tables(directory.unlocked())?;
+        store.replay(&survey, |_, _| Ok(())).map(|_| survey)
+    }
+
+    fn open_tables(directory: Directory) -> Result<(Self, Survey), StoreError> {
         let (folder, shares) = (directory.database(), Shares::of(MEMORY));
         let mut survey = Survey::of(&folder)?;
         // RocksDB would report a file that may not be read as if it were damaged.
@@ -30,12 +42,7 @@ impl Store {
         let folder = survey.readable().map_err(|cause| unusable(&directory.path, cause))?;
         let (options, families) = tuning::options(shares, false, survey.recovery())?;
         let db = DB::open_cf_descriptors_read_only(&options, &folder, families, false);
-        let store = Self::around(db.map_err(|error| survey.explain(error))?, directory, shares);
-        store.replay(&mut survey, |_, batch| {
-            store.recent.write().add(batch);
-            Ok(())
-        })?;
-        Ok((store, survey))
+        Ok((Self::around(db.map_err(|error| survey.explain(error))?, directory, shares), survey))
     }
 
     /// About how many bytes its records take.

@@ -26,27 +26,26 @@ impl Store {
 
     pub(super) fn open_in(directory: Directory, memory: usize) -> Result<Self, StoreError> {
         let (folder, is_new, shares) = (directory.database(), directory.is_new(), Shares::of(memory));
-        let mut survey = if is_new { Survey::default() } else { Survey::of(&folder)? };
-        if !is_new {
-            journal::check_openings(&folder)?;
-        }
+        // Opening to write removes the tables that a cut manifest has lost, so any refusal comes first.
+        let mut survey = if is_new { Survey::default() } else { Self::survey(&directory)? };
         survey.repair()?;
         let (options, families) = tuning::options(shares, is_new, survey.recovery())?;
         let db =
             DB::open_cf_descriptors(&options, &folder, families).map_err(|error| survey.explain(error))?;
         let mut store = Self::around(db, directory, shares);
         let journal = if is_new {
-            let journal = JournalFiles::create(&folder)?;
+            let journal = JournalFiles::create(&folder, 0)?;
             store.directory.record_format()?;
             journal
         } else {
-            let tail = store.replay(&mut survey, |number, batch| store.apply(Some(number), batch))?;
+            let tail = store.replay(&survey, |number, batch| store.apply(Some(number), batch))?;
+            survey.note_journal(tail.file(&folder), tail.is_torn, tail.is_cut);
             survey.warn();
             store.apply(Some(tail.last + 1), Batch::default())?;
             store.flush()?;
             JournalFiles::resume(&folder, &tail)?
         };
-        store.journal = Some(Mutex::new(journal));
+        store.journal = Mutex::new(Ok(journal));
         store.watermark = Some(Watermark::begin(&folder)?);
         Ok(store)
     }
@@ -55,7 +54,7 @@ impl Store {
     pub(super) fn around(db: DB, directory: Directory, shares: Shares) -> Self {
         Self {
             shredder: Mutex::default(),
-            journal: None,
+            journal: Mutex::new(Err(StoreError::Database("the store is open only to be read".to_owned()))),
             recent: RwLock::default(),
             debris: Mutex::default(),
             watermark: None,
@@ -65,17 +64,17 @@ impl Store {
         }
     }
 
-    /// Visits the journal's batches that the tables lack, and tells the survey how it ends.
+    /// Visits the journal's batches that the tables lack.
     pub(super) fn replay(
         &self,
-        survey: &mut Survey,
+        survey: &Survey,
         visit: impl FnMut(u64, Batch) -> Result<(), StoreError>,
     ) -> Result<Tail, StoreError> {
-        let stored = self.get(&Kind::Journal.of(0))?;
-        let stored = stored.map_or(Ok(0), |it| Reader::new(&it, "journal's number").number())?;
-        let folder = self.directory.database();
-        let tail = journal::replay(&folder, stored, survey.synced_batch(), visit)?;
-        survey.note_journal(tail.file(&folder), tail.is_torn, tail.is_cut);
-        Ok(tail)
+        journal::replay(&self.directory.database(), self.stored_number()?, survey.synced_batch(), visit)
+    }
+
+    /// The number of the journal's last batch that RocksDB has.
+    pub(super) fn stored_number(&self) -> Result<u64, StoreError> {
+        self.get(&Kind::Journal.of(0))?.map_or(Ok(0), |it| Reader::new(&it, "journal's number").number())
     }
 }

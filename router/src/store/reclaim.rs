@@ -176,7 +176,8 @@ impl Store {
         Ok(())
     }
 
-    /// Ends any compaction, so that closing does not wait for it. Nothing may be committed afterwards.
+    /// Ends any compaction, so that closing does not wait for it. RocksDB flushes first. Nothing may be
+    /// committed afterwards.
     pub(crate) fn stop_compacting(&self) {
         self.db.cancel_all_background_work(false);
         self.note_manifest();

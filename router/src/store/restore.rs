@@ -89,7 +89,7 @@ impl Restore {
             return Err(StoreError::NoCheckpoint(format!("it has no file '{FORMAT_FILE}'")));
         }
         self.directory.check_format()?;
-        Store::read_in(self.directory.unlocked())?;
+        Store::survey(&self.directory)?;
         Watermark::begin(&self.directory.database())?;
         self.sync().map_err(|cause| unusable(&self.directory.path, cause))?;
         self.is_finished = true;

@@ -84,3 +84,13 @@ fn reads_give_what_was_committed_wherever_it_lies() {
         (0..10).for_each(|_| assert_agrees(&store, &model, &mut rng));
     }
 }
+
+#[test]
+fn nothing_is_committed_after_a_switch_has_failed() {
+    let directory = tempfile::tempdir().expect("a folder");
+    let (store, mut model, mut rng) =
+        (Store::open(directory.path(), MEMORY).expect("open"), Model::new(), Rng::with_seed(2));
+    store.stop_compacting();
+    let failure = (0..100).find_map(|_| store.commit(any_batch(&mut model, &mut rng)).err());
+    assert!(failure.is_some() && store.journal.lock().is_err());
+}

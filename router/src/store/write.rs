@@ -3,9 +3,9 @@
 //! RocksDB logs nothing itself. Both families are flushed in one step, so after a crash the tables are as of some
 //! earlier batch, whose number they hold. The journal has the rest.
 
-use parking_lot::{MutexGuard, RwLockUpgradableReadGuard};
+use parking_lot::RwLockUpgradableReadGuard;
 use rocksdb::properties::NUM_IMMUTABLE_MEM_TABLE;
-use rocksdb::{FlushOptions, WriteBatch, WriteOptions};
+use rocksdb::{ErrorKind, FlushOptions, WriteBatch, WriteOptions};
 
 use super::Store;
 use super::batch::Batch;
@@ -20,21 +20,27 @@ use crate::StoreError;
 const CHANGE_BYTES: usize = 48;
 
 impl Store {
-    fn journal(&self) -> Result<MutexGuard<'_, JournalFiles>, StoreError> {
-        let journal = self.journal.as_ref().map(|journal| journal.lock());
-        journal.ok_or_else(|| StoreError::Database("the store is open only to be read".to_owned()))
+    /// After an error the files and their numbers are in doubt, so every later use gets that error too.
+    fn with_journal<T>(
+        &self,
+        work: impl FnOnce(&mut JournalFiles) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        let mut journal = self.journal.lock();
+        let result = journal.as_mut().map_err(|error| error.clone()).and_then(work);
+        result.inspect_err(|error| *journal = Err(error.clone()))
     }
 
     /// Writes and syncs the batch, all or nothing. Returns about how many bytes that took.
     pub(crate) fn commit(&self, batch: Batch) -> Result<usize, StoreError> {
-        let (mut journal, size) = (self.journal()?, batch.size());
-        if journal.used() >= self.shares.journal_file {
-            self.make_way(&journal)?;
-            journal.switch()?;
-        }
-        let number = journal.append(&batch)?;
-        self.watermark.iter().for_each(|watermark| watermark.note_batch(number));
-        self.apply(Some(number), batch).map(|()| size)
+        self.with_journal(|journal| {
+            if journal.used() >= self.shares.journal_file {
+                self.make_way(journal)?;
+                journal.switch()?;
+            }
+            let (number, size) = (journal.append(&batch)?, batch.size());
+            self.watermark.iter().for_each(|watermark| watermark.note_batch(number));
+            self.apply(Some(number), batch).map(|()| size)
+        })
     }
 
     /// Has reads see a batch that the journal keeps under that number, or else that a cluster's log keeps.
@@ -48,7 +54,7 @@ impl Store {
     }
 
     /// Moves the recent changes to RocksDB's memtables. Reads go on meanwhile, and commits wait.
-    pub(super) fn write_back(&self) -> Result<(), StoreError> {
+    pub(crate) fn write_back(&self) -> Result<(), StoreError> {
         let recent = self.recent.upgradable_read();
         if recent.is_empty() {
             return Ok(());
@@ -89,8 +95,11 @@ impl Store {
         self.write_back()?;
         let mut options = FlushOptions::default();
         options.set_wait(wait);
-        let flushed = self.db.flush_cfs_opt(&Family::ALL.map(|family| self.handle(family)), &options);
-        flushed.map_err(|error| self.failed(error))
+        match self.db.flush_cfs_opt(&Family::ALL.map(|family| self.handle(family)), &options) {
+            // RocksDB has stopped writes until another flush ends.
+            Err(error) if error.kind() == ErrorKind::TryAgain && !wait => self.begin_flush(true),
+            flushed => flushed.map_err(|error| self.failed(error)),
+        }
     }
 
     /// Returns once the tables hold all of the older file, and begins to flush the live one.
@@ -104,18 +113,19 @@ impl Store {
     }
 
     pub(super) fn journal_size(&self) -> u64 {
-        self.journal().map_or(0, |journal| journal.size())
+        self.journal.lock().as_ref().map_or(0, JournalFiles::size)
     }
 
     /// Flushes, and frees the journal's space. Commits go on during the flushes.
     pub(super) fn empty_journal(&self) -> Result<(), StoreError> {
         self.flush()?;
-        let mut journal = self.journal()?;
-        self.make_way(&journal)?;
-        journal.cut_older()?;
-        journal.switch()?;
-        let opening = journal.opening();
-        MutexGuard::unlocked(&mut journal, || self.flush())?;
-        if journal.opening() == opening { journal.cut_older() } else { Ok(()) }
+        let opening = self.with_journal(|journal| {
+            self.make_way(journal)?;
+            journal.cut_older()?;
+            journal.switch().map(|()| journal.opening())
+        })?;
+        self.flush()?;
+        // If commits have had it switch again, the older file is needed.
+        self.with_journal(|journal| if journal.opening() == opening { journal.cut_older() } else { Ok(()) })
     }
 }

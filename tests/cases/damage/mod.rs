@@ -128,6 +128,27 @@ fn zeros_in_a_record_that_others_follow_are_damage_even_with_no_watermark() {
     assert_eq!(specimen.serve(copy.path(), &log), Outcome::Refused);
 }
 
+/// A power cut may leave an old watermark, and a backup has none.
+#[test]
+fn cut_manifest_is_refused_without_a_watermark_and_the_tables_stay() {
+    let killed = Specimen::with_a_reused_journal(End::Kill);
+    for specimen in [killed.backed_up(), killed] {
+        let (manifest, copy) = (specimen.files("MANIFEST").pop().unwrap(), specimen.copy());
+        let content = specimen.content(&manifest);
+        let _ = fs::remove_file(copy.path().join("db/watermark"));
+        Harm::Cut(record_starts(&content)[5]).apply(&copy.path().join(&manifest));
+        assert_eq!(specimen.serve(copy.path(), &manifest), Outcome::Refused);
+        fs::write(copy.path().join(&manifest), content).unwrap();
+        assert_eq!(specimen.serve(copy.path(), &manifest), Outcome::Whole);
+    }
+}
+
+#[test]
+fn stopped_node_needs_nothing_from_its_journal() {
+    let specimen = Specimen::of_every_file(String::new, End::Stop);
+    assert_eq!(specimen.suffer(&specimen.live_journal(), Harm::Cut(JOURNAL_FRAMING)), Outcome::Whole);
+}
+
 /// RocksDB reads these names before their checksum, and its error then names no table.
 #[test]
 fn table_whose_properties_are_out_of_order_is_named() {

@@ -81,6 +81,20 @@ impl Specimen {
         specimen.ended(node, end)
     }
 
+    /// The same messages, restored from a backup.
+    pub(super) fn backed_up(&self) -> Self {
+        let (restored, copy) = (Self { bodies: self.bodies.clone(), ..Self::new(self.config) }, self.copy());
+        let node = Node::on(copy.path(), &(self.config)(), &[]).expect("start");
+        let [backup, data_dir] = [restored.folder.path().join("backup"), restored.data_dir()];
+        must(&node, &["store", "backup", &backup.to_string_lossy()], "");
+        must(
+            &node,
+            &["store", "restore", &backup.to_string_lossy(), "--data-dir", &data_dir.to_string_lossy()],
+            "",
+        );
+        restored
+    }
+
     fn data_dir(&self) -> PathBuf {
         self.folder.path().join("data")
     }

@@ -31,7 +31,7 @@ pub(super) struct Manifest {
 }
 
 /// The number and the path of the manifest in use.
-pub(super) fn current(folder: &Path) -> Result<(u64, PathBuf), StoreError> {
+pub(in crate::store) fn current(folder: &Path) -> Result<(u64, PathBuf), StoreError> {
     let (pointer, mut text) = (folder.join("CURRENT"), Vec::new());
     let read = File::open(&pointer).and_then(|file| file.take(64).read_to_end(&mut text));
     read.map_err(|cause| unreadable(&pointer, &cause))?;

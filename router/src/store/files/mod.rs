@@ -15,6 +15,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub(super) use self::manifest::current as current_manifest;
 pub use self::survey::Survey;
 pub(super) use self::tables::blame_table;
 pub use self::watermark::Watermark;

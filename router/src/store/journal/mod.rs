@@ -14,7 +14,7 @@ use std::path::Path;
 
 use self::file::{JournalFile, failed};
 use self::record::Place;
-pub(super) use self::replay::{Tail, check_openings, has_records, replay};
+pub(super) use self::replay::{Tail, has_records, replay};
 use super::batch::Batch;
 use crate::StoreError;
 
@@ -27,12 +27,12 @@ pub(super) struct JournalFiles {
 }
 
 impl JournalFiles {
-    /// An empty journal, which suits any tables.
-    pub(super) fn create(folder: &Path) -> Result<Self, StoreError> {
+    /// An empty journal, which suits tables that have every batch before number `first`.
+    pub(super) fn create(folder: &Path, first: u64) -> Result<Self, StoreError> {
         let [older, live] = FILES.map(|name| JournalFile::open(folder.join(name), true));
         let (mut older, mut live) = (older?, live?);
-        older.begin(0)?;
-        let next = live.begin(1)?;
+        older.begin(first)?;
+        let next = live.begin(first + 1)?;
         File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed(folder))?;
         Ok(Self { live, older, next })
     }

@@ -8,7 +8,7 @@ use super::file::BLOCK;
 use super::record::{Ending, Records};
 use crate::StoreError;
 use crate::store::batch::Batch;
-use crate::store::files::{damaged, unreadable};
+use crate::store::files::{current_manifest, damaged, unreadable};
 
 /// How a journal ends.
 #[derive(Debug)]
@@ -38,11 +38,6 @@ fn damaged_after(path: &Path, offset: u64) -> StoreError {
     damaged(path, format_args!("is damaged: checksum mismatch after byte {offset}"))
 }
 
-/// What can be known before the tables are opened, which changes their files.
-pub(in crate::store) fn check_openings(folder: &Path) -> Result<(), StoreError> {
-    FILES.iter().try_for_each(|name| open(&folder.join(name)).map(drop))
-}
-
 pub(in crate::store) fn has_records(folder: &Path) -> bool {
     let has_one = |mut records: Records| records.read().is_ok_and(|it| it.is_some());
     FILES.iter().any(|name| open(&folder.join(name)).is_ok_and(has_one))
@@ -69,8 +64,8 @@ pub(in crate::store) fn replay(
 
     let needed = stored.saturating_add(1);
     if needed < older.first {
-        let fault = "begins after the tables end, so the MANIFEST file is cut short or an older copy";
-        return Err(damaged(older_path, fault));
+        let fault = "is cut short, or is an older copy: its tables end before the journal begins";
+        return Err(damaged(&current_manifest(folder)?.1, fault));
     }
     while needed < live.first && older.next.number < live.first {
         if !read(older_path, &mut older)? {

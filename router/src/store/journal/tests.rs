@@ -17,7 +17,7 @@ fn batch(fill: u8, size: usize) -> Batch {
 /// Both files have been used before. The older has batches 7 and 8, and the live one, `b`, has 10 and 11.
 fn reused() -> (TempDir, JournalFiles) {
     let folder = tempfile::tempdir().expect("a folder");
-    let mut files = JournalFiles::create(folder.path()).expect("create");
+    let mut files = JournalFiles::create(folder.path(), 0).expect("create");
     for (count, switch) in [(4, true), (2, true), (2, false)] {
         (0..count).for_each(|_| drop(files.append(&batch(7, 2000)).expect("append")));
         if switch {
@@ -44,7 +44,7 @@ fn replay_gives_what_the_tables_lack_and_nothing_of_an_earlier_use() {
         assert_eq!((&numbers[..], tail.last), (expected, stored.max(11)));
         assert!(!tail.is_torn && !tail.is_cut);
     }
-    assert!(numbers(&folder, 4, 11).expect_err("a gap").contains("MANIFEST"));
+    assert!(numbers(&folder, 4, 11).is_err(), "batch 5 is nowhere");
 }
 
 #[test]

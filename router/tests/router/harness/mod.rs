@@ -107,7 +107,6 @@ impl Rig {
         // A deleted queue's holds are released by later commits, one queue in each.
         (0..10).for_each(|_| self.commit());
         self.restart_after(|directory| {
-            // Not read-only: RocksDB 11.8 can crash when it so opens a database that tracks its logs.
             let (options, families) = (rocksdb::Options::default(), ["default", "log"]);
             let db = rocksdb::DB::open_cf(&options, directory.join("db"), families).unwrap();
             let mut sizes = BTreeMap::new();
