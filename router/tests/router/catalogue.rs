@@ -54,7 +54,7 @@ fn removal_takes_children_and_backlogs_and_wakes_links() {
     assert_eq!(rig.remove(TOPIC).unwrap().subscriptions, 2);
     assert!(link.was_woken() && !rig.exists(AUDIT));
     assert!(matches!(rig.remove(TOPIC), Err(Refusal::NotFound(_))));
-    assert_eq!(Vec::from_iter(rig.stored().into_keys()), ['B']);
+    assert_eq!(Vec::from_iter(rig.stored().into_keys()), ['B', 'J']);
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn every_kind_of_record_passes_and_so_do_unfinished_uploads_and_deletions() {
     records.set(&[b"G", id].concat(), Some(b""));
 
     let kinds: BTreeSet<_> = records.all().iter().map(|(key, _)| key[0]).collect();
-    assert_eq!(kinds, b"BERDQcmnpgskdthGbHU".iter().copied().collect());
+    assert_eq!(kinds, b"BJERDQcmnpgskdthGbHU".iter().copied().collect());
     drop(records);
     let report = check(copy.path());
     assert_eq!((report.faults, report.cross_checked), (0, true), "{report:?}");
@@ -172,7 +172,7 @@ fn wrong_record_is_named() {
         let damage = damage_with(copy.path(), &key, value);
         assert!(damage.contains(words), "{words:?} is not in:\n{damage}");
     }
-    for kind in *b"BERDQcmnskdhH" {
+    for kind in *b"BJERDQcmnskdhH" {
         let damage = damage_with(copy.path(), &first(kind, any), garbage);
         assert!(damage.contains("record is damaged"), "{}: {damage}", char::from(kind));
     }

@@ -19,7 +19,7 @@ fn reused() -> (TempDir, JournalFiles) {
     let folder = tempfile::tempdir().expect("a folder");
     let mut files = JournalFiles::create(folder.path(), 0).expect("create");
     for (count, switch) in [(4, true), (2, true), (2, false)] {
-        (0..count).for_each(|_| drop(files.append(&batch(7, 2000)).expect("append")));
+        (0..count).for_each(|_| assert!(files.append(&batch(7, 2000)).is_ok()));
         if switch {
             files.switch().expect("switch");
         }
@@ -93,7 +93,7 @@ fn write_that_the_disk_lost_before_a_later_one_is_damage() {
     let (folder, mut files) = reused();
     let (path, offset) = (folder.path().join(FILES[1]), files.used() as usize);
     let before = fs::read(&path).expect("read");
-    (0..2).for_each(|_| drop(files.append(&batch(8, 1000)).expect("append")));
+    (0..2).for_each(|_| assert!(files.append(&batch(8, 1000)).is_ok()));
     let file = File::options().write(true).open(&path).expect("open");
     file.write_all_at(&before[offset..][..SECTOR], offset as u64).expect("write");
     assert!(numbers(&folder, 9, 0).expect_err("damage").contains(FILES[1]));

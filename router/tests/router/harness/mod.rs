@@ -99,7 +99,7 @@ impl Rig {
 
     /// Restarts, and returns the kinds of key on disk beyond those of empty entities.
     pub(crate) fn leftovers(&mut self) -> BTreeSet<char> {
-        self.stored().into_keys().filter(|kind| !"BEQR".contains(*kind)).collect()
+        self.stored().into_keys().filter(|kind| !"BEJQR".contains(*kind)).collect()
     }
 
     /// Restarts, and returns the bytes of the values on disk for each kind of key.
