@@ -78,7 +78,9 @@ def contents(directory):
 
 
 def holding(data, text):
-    [file] = [path for path in data.glob("db/*") if text in path.read_bytes()]
+    """The journal may still have what a table has, and is then not read."""
+    files = [path for path in data.glob("db/*") if text in path.read_bytes()]
+    [file] = [path for path in files if path.suffix == ".sst"] or files
     return file
 
 
@@ -139,26 +141,26 @@ def test_missing_database_is_damage_and_is_not_created(check, data):
     assert not (data / "db").exists()
 
 
-def masked_crc32c(content):
-    crc = 0xFFFFFFFF
+def crc32c(crc, content):
+    crc ^= 0xFFFFFFFF
     for byte in content:
         crc ^= byte
         for _ in range(8):
             crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
-    crc ^= 0xFFFFFFFF
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    return crc ^ 0xFFFFFFFF
 
 
 def test_wrong_record_with_a_right_checksum_names_its_entity(check, data):
-    # A record of RocksDB's log is a checksum, a length, a type and a batch.
+    # A record is a head with a salt and a length, a batch and its salted checksum.
     log = holding(data, b"the last write")
     content, start = bytearray(log.read_bytes()), 0
     at = content.index(b"in the log")
-    while (end := start + 7 + struct.unpack_from("<H", content, start + 4)[0]) < at:
-        start = end
+    while (end := start + 28 + struct.unpack_from("<Q", content, start + 16)[0]) < at:
+        start = end + 4
     # Makes the string claim more bytes than the message has.
     content[at - 1] = 200
-    struct.pack_into("<I", content, start, masked_crc32c(content[start + 6 : end]))
+    [salt] = struct.unpack_from("<I", content)
+    struct.pack_into("<I", content, end, crc32c(salt, content[start + 28 : end]))
     log.write_bytes(content)
     done = check(data)
     assert done.returncode == 1

@@ -75,6 +75,10 @@ pub fn check_directory(
             report.add("files", cause);
             return Ok(report);
         }
+        Err(StoreError::Damaged(record)) => {
+            report.add("journal", format_args!("its {record} record is damaged"));
+            return Ok(report);
+        }
         opened => opened?,
     };
     match survey.loss() {

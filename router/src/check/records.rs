@@ -79,7 +79,7 @@ impl Checker<'_> {
             Kind::Binding => self.check_ends(owner, &json(value, "binding")?),
             Kind::Document => json::<Document>(value, "document").map(drop),
             Kind::Boot => number("boot count"),
-            Kind::Journal => number("journal's number"),
+            Kind::Journal => number("batch number"),
             Kind::Newest => number("compaction index"),
             Kind::Seen => number("message id"),
             Kind::Holders => number("holder count"),

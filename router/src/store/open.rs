@@ -75,6 +75,6 @@ impl Store {
 
     /// The number of the journal's last batch that RocksDB has.
     pub(super) fn stored_number(&self) -> Result<u64, StoreError> {
-        self.get(&Kind::Journal.of(0))?.map_or(Ok(0), |it| Reader::new(&it, "journal's number").number())
+        self.get(&Kind::Journal.of(0))?.map_or(Ok(0), |it| Reader::new(&it, "batch number").number())
     }
 }
