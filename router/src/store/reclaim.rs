@@ -34,6 +34,7 @@ pub(super) struct Debris {
     dead_bytes: u64,
     /// For each kind of key, the lowest and the highest that were deleted.
     spans: BTreeMap<u8, (Vec<u8>, Vec<u8>)>,
+    written: u64,
     written_since_look: u64,
     dead_at_look: u64,
     /// The looks at which it has been due, and has waited.
@@ -43,7 +44,7 @@ pub(super) struct Debris {
 
 impl Debris {
     pub(super) fn of(dead_bytes: u64, written: u64) -> Self {
-        Self { dead_bytes, written_since_look: written, ..Self::default() }
+        Self { dead_bytes, written, written_since_look: written, ..Self::default() }
     }
 
     fn cover(&mut self, low: &[u8], high: &[u8]) {
@@ -58,8 +59,14 @@ impl Debris {
 
     pub(super) fn add(&mut self, other: Self) {
         self.dead_bytes += other.dead_bytes;
+        self.written += other.written;
         self.written_since_look += other.written_since_look;
         other.spans.values().for_each(|(low, high)| self.cover(low, high));
+    }
+
+    /// Where consumers keep up, only the few messages under way at each flush ever reach a table.
+    fn is_of_a_backlog(&self) -> bool {
+        self.dead_bytes >= self.written / DEAD_SHARE
     }
 
     fn look_if_idle(&mut self) -> bool {
@@ -167,7 +174,7 @@ impl Store {
         shredder.hold(
             files.filter(is_covered).map(|file| self.db.path().join(file.name.trim_start_matches('/'))),
         );
-        self.empty_journal()?;
+        if debris.is_of_a_backlog() { self.empty_journal() } else { self.flush() }?;
         for (low, high) in debris.spans.values() {
             // It returns no error: RocksDB keeps that, and fails the journal's next write with it.
             self.db.compact_range_cf(log, Some(low), Some(high));
@@ -246,6 +253,19 @@ mod tests {
                 "{case}, a look later"
             );
         }
+    }
+
+    #[test]
+    fn journal_keeps_its_files_after_a_burst_until_it_has_been_idle() {
+        assert!(Debris::of(90 * MIB, 100 * MIB).is_of_a_backlog());
+        let mut debris = Debris::of(15 * MIB, 100 * MIB);
+        assert!(!debris.is_of_a_backlog());
+        let idle = (0..100).find(|_| {
+            let is_idle = debris.look_if_idle();
+            debris.take_if_due(u64::MAX, 0);
+            is_idle
+        });
+        assert_eq!(idle, Some(IDLE_LOOKS));
     }
 
     #[test]
