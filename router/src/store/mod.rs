@@ -27,6 +27,8 @@ mod transcript;
 mod tuning;
 mod write;
 
+use std::sync::atomic::AtomicUsize;
+
 use parking_lot::{Mutex, RwLock};
 use rocksdb::properties::PropName;
 use rocksdb::{ColumnFamily, DB, ErrorKind};
@@ -56,6 +58,8 @@ pub(crate) struct Store {
     /// None if the store is open only to be read.
     watermark: Option<Watermark>,
     shares: Shares,
+    /// The bytes that have gone to the memtables since the store last had them flushed.
+    unflushed: AtomicUsize,
     db: DB,
     // Declared last, so that the lock outlives the database.
     pub(crate) directory: Directory,

@@ -1,6 +1,7 @@
 //! Opening the store for a node, and recovering from a crash.
 
 use std::path::Path;
+use std::sync::atomic::AtomicUsize;
 
 use parking_lot::{Mutex, RwLock};
 use rocksdb::DB;
@@ -59,6 +60,7 @@ impl Store {
             debris: Mutex::default(),
             watermark: None,
             shares,
+            unflushed: AtomicUsize::new(0),
             db,
             directory,
         }

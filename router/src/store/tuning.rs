@@ -14,16 +14,24 @@ pub(super) struct Shares {
     part: usize,
     /// The most bytes among the recent changes.
     pub(super) recent: usize,
-    /// The journal switches files after this much, and has RocksDB flush. It bounds the time that recovery takes.
+    /// The journal switches files, and has RocksDB flush, once this much has gone to the memtables.
+    pub(super) unflushed: usize,
+    /// Or else once its file has this much, which bounds the time that recovery takes. Each flush writes the
+    /// messages that are under way, so the fewer the better.
     pub(super) journal_file: u64,
 }
 
 impl Shares {
     /// Twelve parts: two log memtables, two state memtables of one, two for blocks and one for recent changes.
-    /// A log memtable may take four, so that it lasts for a journal file of three.
+    /// A log memtable may take four, so that RocksDB does not flush it before the journal asks at three.
     pub(super) fn of(memory: usize) -> Self {
         let part = memory / 12;
-        Self { part, recent: part.min(16 << 20), journal_file: (3 * part as u64).min(48 << 20) }
+        Self {
+            part,
+            recent: part.min(16 << 20),
+            unflushed: (3 * part).min(48 << 20),
+            journal_file: (6 * part as u64).min(96 << 20),
+        }
     }
 }
 

@@ -3,6 +3,8 @@
 //! RocksDB logs nothing itself. Both families are flushed in one step, so after a crash the tables are as of some
 //! earlier batch, whose number they hold. The journal has the rest.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use parking_lot::RwLockUpgradableReadGuard;
 use rocksdb::properties::NUM_IMMUTABLE_MEM_TABLE;
 use rocksdb::{ErrorKind, FlushOptions, WriteBatch, WriteOptions};
@@ -33,7 +35,8 @@ impl Store {
     /// Writes and syncs the batch, all or nothing. Returns about how many bytes that took.
     pub(crate) fn commit(&self, batch: Batch) -> Result<usize, StoreError> {
         self.with_journal(|journal| {
-            if journal.used() >= self.shares.journal_file {
+            let is_flush_due = self.unflushed.load(Relaxed) >= self.shares.unflushed;
+            if is_flush_due || journal.used() >= self.shares.journal_file {
                 self.make_way(journal)?;
                 journal.switch()?;
             }
@@ -80,6 +83,7 @@ impl Store {
         options.disable_wal(true);
         self.db.write_opt(write, &options).map_err(|error| self.failed(error))?;
         self.debris.lock().add(debris);
+        self.unflushed.fetch_add(recent.bytes, Relaxed);
         // They are freed outside the lock.
         let written = std::mem::take(&mut *RwLockUpgradableReadGuard::upgrade(recent));
         drop(written);
@@ -93,6 +97,7 @@ impl Store {
 
     fn begin_flush(&self, wait: bool) -> Result<(), StoreError> {
         self.write_back()?;
+        self.unflushed.store(0, Relaxed);
         let mut options = FlushOptions::default();
         options.set_wait(wait);
         match self.db.flush_cfs_opt(&Family::ALL.map(|family| self.handle(family)), &options) {
