@@ -83,9 +83,9 @@ impl Directory {
         Ok(directory)
     }
 
-    /// For use while this one holds the lock.
-    pub(super) fn unlocked(&self) -> Self {
-        Self { path: self.path.clone(), _lock: None }
+    /// For use while another holds its lock, or that of a directory around it.
+    pub(super) fn unlocked(path: &Path) -> Self {
+        Self { path: path.into(), _lock: None }
     }
 
     fn check_restored(&self) -> Result<(), StoreError> {
@@ -128,7 +128,7 @@ impl Directory {
 
     /// Takes the database of another directory on the same file system. Its own must be closed.
     pub(super) fn replace_database(&self, source: &Path) -> Result<(), StoreError> {
-        Self { path: source.into(), _lock: None }.check_format()?;
+        Self::unlocked(source).check_format()?;
         let replace = || {
             File::open(source.join(DATABASE))?.sync_all()?;
             fs::rename(self.database(), self.path.join(REPLACED))?;

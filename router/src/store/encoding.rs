@@ -91,3 +91,19 @@ impl<'a> Reader<'a> {
             .collect()
     }
 }
+
+/// Numbers of eight bytes each, and their checksum in the four that follow. Any further bytes are zero.
+pub(super) fn write_checked<const SIZE: usize>(numbers: &[u64]) -> [u8; SIZE] {
+    let mut bytes = [0; SIZE];
+    let (content, checksum) = bytes.split_at_mut(size_of_val(numbers));
+    content.as_chunks_mut().0.iter_mut().zip(numbers).for_each(|(place, it)| *place = it.to_le_bytes());
+    checksum[..4].copy_from_slice(&crc32c::crc32c(content).to_le_bytes());
+    bytes
+}
+
+/// None unless the bytes begin with what [`write_checked`] wrote.
+pub(super) fn read_checked<const COUNT: usize, const SIZE: usize>(bytes: &[u8]) -> Option<[u64; COUNT]> {
+    let bytes: &[u8; SIZE] = bytes.first_chunk()?;
+    let numbers = std::array::from_fn(|at| u64::from_le_bytes(bytes.as_chunks().0[at]));
+    (write_checked(&numbers) == *bytes).then_some(numbers)
+}

@@ -6,36 +6,33 @@ use std::path::Path;
 use rocksdb::DB;
 use rocksdb::properties::{CUR_SIZE_ALL_MEM_TABLES, LIVE_SST_FILES_SIZE};
 
+use super::batch::Batch;
 use super::directory::{Directory, unusable};
 use super::keys::Family;
 use super::tuning::{self, Shares};
 use super::{Store, Survey};
 use crate::StoreError;
 
-/// A fifth is for blocks. The journal is replayed into memory whatever this says, and has a bound of its own.
+/// A sixth is for blocks. The journal is replayed into memory whatever this says, and has a bound of its own.
 const MEMORY: usize = 80 << 20;
 
 impl Store {
     /// Damage is [`StoreError::Database`].
     pub(crate) fn open_to_read(path: &Path) -> Result<(Self, Survey), StoreError> {
         let (store, mut survey) = Self::open_tables(Directory::open_to_read(path)?)?;
-        let tail = store.replay(&survey, |_, batch| {
-            store.recent.write().add(batch);
-            Ok(())
-        })?;
-        survey.note_journal(tail.file(&store.directory.database()), tail.is_torn, tail.is_cut);
+        store.replay(&mut survey, |_, it| Batch::read(it).map(|batch| store.recent.write().add(batch)))?;
         Ok((store, survey))
     }
 
-    /// Finds whatever would keep a node from starting. The survey does not say yet how the journal ends.
+    /// Finds whatever would keep a node from starting.
     pub(super) fn survey(directory: &Directory) -> Result<Survey, StoreError> {
-        let (store, survey) = Self::open_tables(directory.unlocked())?;
-        store.replay(&survey, |_, _| Ok(())).map(|_| survey)
+        let (store, mut survey) = Self::open_tables(Directory::unlocked(&directory.path))?;
+        store.replay(&mut survey, |_, _| Ok(())).map(|_| survey)
     }
 
     fn open_tables(directory: Directory) -> Result<(Self, Survey), StoreError> {
         let (folder, shares) = (directory.database(), Shares::of(MEMORY));
-        let mut survey = Survey::of(&folder)?;
+        let mut survey = Survey::of_tables(&folder)?;
         // RocksDB would report a file that may not be read as if it were damaged.
         let open_all = || fs::read_dir(&folder)?.try_for_each(|entry| File::open(entry?.path()).map(drop));
         open_all().map_err(|cause| unusable(&directory.path, cause))?;
@@ -48,7 +45,6 @@ impl Store {
     /// About how many bytes its records take.
     pub(crate) fn size(&self, family: Family) -> u64 {
         let stored = [LIVE_SST_FILES_SIZE, CUR_SIZE_ALL_MEM_TABLES].map(|name| self.property(family, name));
-        let recent = self.recent.read().of_family(family).values.into_iter().filter_map(|(_, value)| value);
-        stored.into_iter().flatten().chain(recent.map(|value| value.len() as u64)).sum()
+        stored.into_iter().flatten().sum::<u64>() + self.recent.read().bytes_of(family)
     }
 }

@@ -39,8 +39,7 @@ impl Store {
             store.directory.record_format()?;
             journal
         } else {
-            let tail = store.replay(&survey, |number, batch| store.apply(Some(number), batch))?;
-            survey.note_journal(tail.file(&folder), tail.is_torn, tail.is_cut);
+            let tail = store.replay(&mut survey, |number, it| store.apply(Some(number), Batch::read(it)?))?;
             survey.warn();
             store.apply(Some(tail.last + 1), Batch::default())?;
             store.flush()?;
@@ -66,13 +65,16 @@ impl Store {
         }
     }
 
-    /// Visits the journal's batches that the tables lack.
+    /// Visits the transcripts that the tables lack, and tells the survey how the journal ends.
     pub(super) fn replay(
         &self,
-        survey: &Survey,
-        visit: impl FnMut(u64, Batch) -> Result<(), StoreError>,
+        survey: &mut Survey,
+        visit: impl FnMut(u64, &[u8]) -> Result<(), StoreError>,
     ) -> Result<Tail, StoreError> {
-        journal::replay(&self.directory.database(), self.stored_number()?, survey.synced_batch(), visit)
+        let folder = self.directory.database();
+        let tail = journal::replay(&folder, self.stored_number()?, survey.synced_batch(), visit)?;
+        survey.note_journal(tail.file(&folder), tail.is_torn, tail.is_cut);
+        Ok(tail)
     }
 
     /// The number of the journal's last batch that RocksDB has.

@@ -6,7 +6,7 @@ use rocksdb::{DBPinnableSlice, DBRawIterator, ReadOptions};
 
 use super::Store;
 use super::keys::{Family, Key, Kind, tail};
-use super::recent::{Overlay, Value};
+use super::recent::{Overlay, Recent, Value};
 use crate::StoreError;
 
 pub(crate) enum Found<'a> {
@@ -43,10 +43,7 @@ impl Store {
         let mut options = read_options(&keys.start);
         // Without a bound, the iterator would walk every tombstone beyond the last key.
         options.set_iterate_upper_bound(keys.end.bytes());
-        let recent = self.recent.read();
-        let mut stored = self.db.raw_iterator_cf_opt(self.family(&keys.start), options);
-        let overlay = recent.within(&keys);
-        drop(recent);
+        let (mut stored, overlay) = self.snapshot(keys.start.family(), options, |recent| recent.within(&keys));
         stored.seek(keys.start.bytes());
         self.merge(stored, overlay, visit)
     }
@@ -71,12 +68,20 @@ impl Store {
     ) -> Result<(), StoreError> {
         let mut options = ReadOptions::default();
         options.fill_cache(false);
-        let recent = self.recent.read();
-        let mut stored = self.db.raw_iterator_cf_opt(self.handle(family), options);
-        let overlay = recent.of_family(family);
-        drop(recent);
+        let (mut stored, overlay) = self.snapshot(family, options, |recent| recent.of_family(family));
         stored.seek_to_first();
         self.merge(stored, overlay, |key, value| visit(key, value).map(|()| true))
+    }
+
+    /// Under one hold of the lock, no write-back comes between the two.
+    fn snapshot(
+        &self,
+        family: Family,
+        options: ReadOptions,
+        copy: impl FnOnce(&Recent) -> Overlay,
+    ) -> (DBRawIterator<'_>, Overlay) {
+        let recent = self.recent.read();
+        (self.db.raw_iterator_cf_opt(self.handle(family), options), copy(&recent))
     }
 
     fn merge(

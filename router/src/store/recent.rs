@@ -10,7 +10,6 @@ use std::sync::Arc;
 use super::batch::{Batch, Change};
 use super::chunk::Chunk;
 use super::keys::{Family, Key};
-use super::transcript::Step;
 
 /// Bounds how long a write-back takes, and what a scan copies.
 const MOST_KEYS: usize = 4096;
@@ -38,6 +37,13 @@ struct Latest {
     value: Option<Value>,
     /// RocksDB does not have the key, so deleting it leaves nothing to write.
     is_new: bool,
+}
+
+/// A change that borrows its value.
+pub(super) enum Step<'a> {
+    Put(Key, &'a [u8]),
+    Delete(Key),
+    DeleteRange(Key, Key),
 }
 
 /// Deleted ranges by their starts. None touches another.
@@ -151,6 +157,11 @@ impl Recent {
             values: values.map(|(key, it)| (*key, it.value.clone())).collect(),
             gaps: self.gaps.clone(),
         }
+    }
+
+    pub(super) fn bytes_of(&self, family: Family) -> u64 {
+        let latest = self.keys.iter().filter(|(key, _)| key.family() == family);
+        latest.filter_map(|(_, it)| it.value.as_deref()).map(|value| value.len() as u64).sum()
     }
 
     /// What brings RocksDB up to date.

@@ -10,7 +10,7 @@ use rocksdb::LiveFile;
 use rocksdb::properties::LIVE_SST_FILES_SIZE;
 
 use super::keys::{Family, Key, Kind};
-use super::transcript::Step;
+use super::recent::Step;
 use super::{LOG_FAMILY, Store, failed};
 use crate::StoreError;
 

@@ -12,42 +12,60 @@ const PUT: u8 = b'p';
 const DELETE: u8 = b'd';
 const DELETE_RANGE: u8 = b'r';
 
-/// A change that borrows its value.
-pub(super) enum Step<'a> {
-    Put(Key, &'a [u8]),
-    Delete(Key),
-    DeleteRange(Key, Key),
+/// A value of this size is borrowed, and a smaller one copied.
+const LONG_VALUE: usize = 1 << 10;
+
+/// A batch's bytes, in parts.
+#[derive(Default)]
+pub(super) struct Transcript<'a> {
+    copied: Vec<u8>,
+    /// Each with its place among the copied bytes.
+    borrowed: Vec<(usize, &'a [u8])>,
+}
+
+impl<'a> Transcript<'a> {
+    fn add(&mut self, letter: u8, key: &Key, second: Option<&'a [u8]>) {
+        self.copied.push(letter);
+        self.copied.put_bytes(key.bytes());
+        match second {
+            Some(value) if value.len() >= LONG_VALUE => {
+                self.copied.put(value.len() as u64);
+                self.borrowed.push((self.copied.len(), value));
+            }
+            Some(value) => self.copied.put_bytes(value),
+            None => {}
+        }
+    }
+
+    pub(super) fn parts(&self) -> impl Iterator<Item = &[u8]> {
+        let mut start = 0;
+        let pairs = self.borrowed.iter().copied().chain([(self.copied.len(), &[][..])]);
+        pairs.flat_map(move |(end, value)| [&self.copied[std::mem::replace(&mut start, end)..end], value])
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.parts().map(|part| part.len() as u64).sum()
+    }
 }
 
 impl Batch {
-    fn steps(&self) -> impl Iterator<Item = Step<'_>> {
-        self.changes.iter().map(|change| match change {
-            Change::Put(key, value) => Step::Put(*key, value),
-            Change::PutChunk(key, chunk) => Step::Put(*key, chunk.bytes()),
-            Change::Delete(key) => Step::Delete(*key),
-            Change::DeleteRange(keys) => Step::DeleteRange(keys.start, keys.end),
-        })
-    }
-
-    pub(crate) fn transcribe(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(20 + self.size());
-        self.transcribe_into(&mut out);
+    pub(super) fn transcript(&self) -> Transcript<'_> {
+        let mut out = Transcript { copied: Vec::with_capacity(128 * self.changes.len()), borrowed: Vec::new() };
+        out.copied.put(VERSION);
+        out.copied.put(self.dead_bytes);
+        for change in &self.changes {
+            match change {
+                Change::Put(key, value) => out.add(PUT, key, Some(value)),
+                Change::PutChunk(key, chunk) => out.add(PUT, key, Some(chunk.bytes())),
+                Change::Delete(key) => out.add(DELETE, key, None),
+                Change::DeleteRange(keys) => out.add(DELETE_RANGE, &keys.start, Some(keys.end.bytes())),
+            }
+        }
         out
     }
 
-    pub(super) fn transcribe_into(&self, out: &mut Vec<u8>) {
-        out.put(VERSION);
-        out.put(self.dead_bytes);
-        for step in self.steps() {
-            let (letter, key, second) = match &step {
-                Step::Put(key, value) => (PUT, key, Some(*value)),
-                Step::Delete(key) => (DELETE, key, None),
-                Step::DeleteRange(start, end) => (DELETE_RANGE, start, Some(end.bytes())),
-            };
-            out.push(letter);
-            out.put_bytes(key.bytes());
-            second.into_iter().for_each(|bytes| out.put_bytes(bytes));
-        }
+    pub(crate) fn transcribe(&self) -> Vec<u8> {
+        self.transcript().parts().collect::<Vec<_>>().concat()
     }
 
     pub(super) fn read(transcript: &[u8]) -> Result<Self, StoreError> {
@@ -56,7 +74,7 @@ impl Batch {
             VERSION => {}
             other => {
                 return Err(StoreError::Replication(format!(
-                    "the leader writes batches of version {other}, and this node reads {VERSION}: upgrade it"
+                    "a batch has version {other}, and this node reads {VERSION}: upgrade it"
                 )));
             }
         }
@@ -93,9 +111,8 @@ mod tests {
             r\x09c\0\0\0\0\0\0\0\x01\x09c\0\0\0\0\0\0\0\x02";
         assert_eq!(sample(), expected);
         let batch = Batch::read(expected).expect("a transcript");
-        let steps: Vec<_> = batch.steps().collect();
-        assert!(matches!(steps[..], [Step::Put(_, [7]), Step::Delete(_), Step::DeleteRange(..)]));
-        assert_eq!(batch.dead_bytes, 5);
+        assert!(matches!(batch.changes[..], [Change::Put(..), Change::Delete(_), Change::DeleteRange(_)]));
+        assert_eq!(batch.transcribe(), expected);
     }
 
     #[test]

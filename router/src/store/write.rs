@@ -14,8 +14,8 @@ use super::batch::Batch;
 use super::encoding::Put;
 use super::journal::JournalFiles;
 use super::keys::{Family, Kind};
+use super::recent::Step;
 use super::reclaim::Debris;
-use super::transcript::Step;
 use crate::StoreError;
 
 /// About what RocksDB's batch takes for a change, besides its value.

@@ -1,5 +1,6 @@
 //! Reading a database's manifest and logs before RocksDB does.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::symlink;
@@ -21,12 +22,12 @@ use crate::store::journal;
 pub struct Survey {
     folder: PathBuf,
     /// The files that end within a write.
-    torn: Vec<PathBuf>,
+    torn: BTreeSet<PathBuf>,
     /// The newest log, if it lacks writes that were synced.
     cut: Option<PathBuf>,
     /// A manifest whose last edit has zeros in it, and where its records end. RocksDB would take the rest for damage.
     blank_manifest: Option<(PathBuf, u64)>,
-    synced_batch: u64,
+    mark: Mark,
     /// Holds the folder that [`readable`](Self::readable) made.
     stand_in: Option<TempDir>,
 }
@@ -44,17 +45,31 @@ fn last_sequence(batch: &[u8]) -> Option<u64> {
 impl Survey {
     /// It changes nothing. Damage is [`StoreError::Database`], and names the file.
     pub fn of(folder: &Path) -> Result<Self, StoreError> {
+        let mut survey = Self::begin(folder)?;
+        let mut logs = logs(folder).map_err(|cause| unreadable(&folder.join("."), &cause))?;
+        let (manifest, marked) = survey.read_manifest()?;
+        // Recovery stores a number just below this run's first log. Any later one is that of a file.
+        let needed = [manifest.oldest_log, manifest.newest_log].map(|log| log.max(survey.mark.first_log));
+        if let Some((log, path)) = needed.into_iter().find(|log| !logs.contains(log)).zip(marked) {
+            let fault = format_args!("is missing, or {} is cut short", path.display());
+            return Err(damaged(&log_file(folder, log), fault));
+        }
+        logs.retain(|log| *log >= manifest.oldest_log);
+        survey.read_logs(&logs, manifest.sequence, survey.mark.sequence)?;
+        Ok(survey)
+    }
+
+    /// The same for a database that writes nothing to its logs.
+    pub(in crate::store) fn of_tables(folder: &Path) -> Result<Self, StoreError> {
+        let mut survey = Self::begin(folder)?;
+        survey.read_manifest().map(|_| survey)
+    }
+
+    fn begin(folder: &Path) -> Result<Self, StoreError> {
         if !folder.is_dir() {
             return Err(damaged(folder, "is missing"));
         }
-        let mut survey = Self { folder: folder.into(), ..Self::default() };
-        let mark = Mark::read(folder).unwrap_or_default();
-        survey.synced_batch = mark.batch;
-        let mut logs = logs(folder).map_err(|cause| unreadable(&folder.join("."), &cause))?;
-        let manifest = survey.read_manifest(mark, &logs)?;
-        logs.retain(|log| *log >= manifest.oldest_log);
-        survey.read_logs(&logs, manifest.sequence, mark.sequence)?;
-        Ok(survey)
+        Ok(Self { folder: folder.into(), mark: Mark::read(folder).unwrap_or_default(), ..Self::default() })
     }
 
     /// Whether anything was ever written to the database in this folder.
@@ -68,36 +83,29 @@ impl Survey {
             })
     }
 
-    fn read_manifest(&mut self, mark: Mark, logs: &[u64]) -> Result<Manifest, StoreError> {
+    /// Also gives its file, if the mark is of the same run.
+    fn read_manifest(&mut self) -> Result<(Manifest, Option<PathBuf>), StoreError> {
         let (number, path) = manifest::current(&self.folder)?;
         let unreadable = |cause| unreadable(&path, &cause);
         let (manifest, extent) = Manifest::read(&path).map_err(unreadable)?;
         let size = fs::metadata(&path).map_err(unreadable)?.len();
         // Each run has a new manifest, so with another number the mark may be that of an earlier run.
-        let synced = (mark.manifest.0 == number).then_some(mark.manifest.1);
+        let synced = (self.mark.manifest.0 == number).then_some(self.mark.manifest.1);
         if let Some(synced) = synced.filter(|synced| size < *synced) {
             return Err(damaged(&path, format_args!("is cut short: it has {size} of {synced} bytes")));
         }
         match extent.ending {
             Ending::Nothing => {}
-            Ending::Cut => self.torn.push(path.clone()),
+            Ending::Cut => drop(self.torn.insert(path.clone())),
             Ending::Blank | Ending::Holed
                 if synced.map_or(extent.ending == Ending::Blank, |synced| extent.whole >= synced) =>
             {
-                self.torn.push(path.clone());
+                self.torn.insert(path.clone());
                 self.blank_manifest = Some((path.clone(), extent.whole));
             }
             Ending::Blank | Ending::Holed | Ending::Damaged => return Err(damaged_after(&path, extent)),
         }
-        // Recovery stores a number just below this run's first log. Any later one is that of a file.
-        let needed = [manifest.oldest_log, manifest.newest_log].map(|log| log.max(mark.first_log));
-        match needed.into_iter().find(|log| synced.is_some() && !logs.contains(log)) {
-            Some(log) => Err(damaged(
-                &log_file(&self.folder, log),
-                format_args!("is missing, or {} is cut short", path.display()),
-            )),
-            None => Ok(manifest),
-        }
+        Ok((manifest, synced.map(|_| path)))
     }
 
     fn read_logs(&mut self, logs: &[u64], mut reached: u64, synced: u64) -> Result<(), StoreError> {
@@ -133,13 +141,13 @@ impl Survey {
 
     /// The journal has synced at least the batches up to this one.
     pub(in crate::store) fn synced_batch(&self) -> u64 {
-        self.synced_batch
+        self.mark.batch
     }
 
     /// Adds how the journal's live file ends.
     pub(in crate::store) fn note_journal(&mut self, file: PathBuf, is_torn: bool, is_cut: bool) {
         self.torn.extend(is_torn.then(|| file.clone()));
-        self.cut = is_cut.then_some(file).or(self.cut.take());
+        self.cut = is_cut.then_some(file);
     }
 
     /// Drops a torn write that RocksDB cannot. Call it before the database is opened to be written.

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::{logs, manifest, unreadable};
 use crate::StoreError;
+use crate::store::encoding::{read_checked, write_checked};
 
 const FILE: &str = "watermark";
 /// Five numbers and their checksum.
@@ -34,24 +35,12 @@ impl Mark {
     pub(super) fn read(folder: &Path) -> Option<Self> {
         let mut bytes = [0; SIZE];
         File::open(folder.join(FILE)).and_then(|mut file| file.read_exact(&mut bytes)).ok()?;
-        let number = |at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
-        let mark = Self {
-            sequence: number(0),
-            first_log: number(1),
-            manifest: (number(2), number(3)),
-            batch: number(4),
-        };
-        (mark.encode() == bytes).then_some(mark)
+        let [sequence, first_log, manifest, length, batch] = read_checked::<_, SIZE>(&bytes)?;
+        Some(Self { sequence, batch, first_log, manifest: (manifest, length) })
     }
 
     fn encode(self) -> [u8; SIZE] {
-        let mut bytes = [0; SIZE];
-        let numbers = [self.sequence, self.first_log, self.manifest.0, self.manifest.1, self.batch]
-            .map(u64::to_le_bytes);
-        let (content, checksum) = bytes.split_at_mut(SIZE - 8);
-        content.copy_from_slice(numbers.as_flattened());
-        checksum.copy_from_slice(&u64::from(crc32c::crc32c(content)).to_le_bytes());
-        bytes
+        write_checked(&[self.sequence, self.first_log, self.manifest.0, self.manifest.1, self.batch])
     }
 }
 

@@ -1,31 +1,31 @@
 //! Writing to one of the journal's files.
 //!
-//! Small writes go past the page cache where the file system allows it, which saves a third of a sync's CPU time.
+//! Writes go past the page cache where the file system allows it, which saves a third or more of their CPU time.
 //! So each write is of whole blocks, and repeats the start of its first.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::record::{FRAMING, Place};
+use super::record::Place;
+use super::stage::{STAGE, Stage};
 use crate::StoreError;
+use crate::store::transcript::Transcript;
 
 /// A file's size is a multiple of this, as are a write's place, length and address.
 pub(super) const BLOCK: usize = 4 << 10;
 /// A file grows by this much at a time, so that the small records that follow need not grow it.
 const STRIDE: u64 = 256 << 10;
 /// For larger records, writing the zeros would cost more than it saves.
-const SMALL_RECORD: usize = 32 << 10;
-/// From this size on, a write was measured to be faster through the page cache.
+const SMALL_RECORD: u64 = 32 << 10;
+/// From this size on, a write of scattered pages was measured to be faster through the page cache.
 const CACHED_WRITE: usize = 256 << 10;
 
 pub(super) struct JournalFile {
     path: PathBuf,
     file: File,
     pub(super) size: u64,
-    /// The number that it was last opened with in this run.
-    pub(super) opening: u64,
     /// What lies before the next record in its block.
     last_block: Vec<u8>,
     /// None once the file system has refused it.
@@ -46,57 +46,76 @@ fn bypass_cache(file: &File, bypass: bool) -> bool {
     fcntl_setfl(file, if bypass { DIRECT } else { OFlags::empty() }).is_ok()
 }
 
-fn gap_to_block(bytes: &[u8]) -> usize {
-    bytes.as_ptr().addr().wrapping_neg() % BLOCK
+/// Gathers bytes on the stage, and writes them whenever that is full.
+struct Output<'a> {
+    file: &'a mut JournalFile,
+    stage: &'a mut Stage,
+    /// Where the stage's first byte goes.
+    offset: u64,
+    filled: usize,
+}
+
+impl Write for Output<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.filled == STAGE {
+            self.flush()?;
+        }
+        let count = (&mut self.stage.bytes()[self.filled..]).write(bytes)?;
+        self.filled += count;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let direct = self.stage.is_huge || self.filled < CACHED_WRITE;
+        self.file.write(&self.stage.bytes()[..self.filled], self.offset, direct)?;
+        self.offset += std::mem::take(&mut self.filled) as u64;
+        Ok(())
+    }
 }
 
 impl JournalFile {
     pub(super) fn open(path: PathBuf, create: bool) -> Result<Self, StoreError> {
         let file = File::options().write(true).create(create).truncate(create).open(&path);
         let (size, file) = file.and_then(|it| Ok((it.metadata()?.len(), it))).map_err(failed(&path))?;
-        Ok(Self { path, file, size, opening: 0, last_block: Vec::new(), is_direct: Some(false) })
+        Ok(Self { path, file, size, last_block: Vec::new(), is_direct: Some(false) })
     }
 
     /// Syncs an opening record over whatever the file holds, and returns the next place.
-    pub(super) fn begin(&mut self, number: u64) -> Result<Place, StoreError> {
-        self.opening = number;
+    pub(super) fn begin(&mut self, number: u64, stage: &mut Stage) -> Result<Place, StoreError> {
         self.last_block.clear();
-        self.append(Place::opening(number), 0, |_| {})
+        self.append(Place::opening(number), &Transcript::default(), stage)
     }
 
-    /// Syncs a record of about that size, and returns the next place.
+    /// Syncs a record, and returns the next place.
     pub(super) fn append(
         &mut self,
         place: Place,
-        size: usize,
-        fill: impl FnOnce(&mut Vec<u8>),
+        transcript: &Transcript<'_>,
+        stage: &mut Stage,
     ) -> Result<Place, StoreError> {
-        let offset = place.offset - self.last_block.len() as u64;
-        let mut bytes = Vec::with_capacity(FRAMING + size + 3 * BLOCK);
-        let start = gap_to_block(&bytes);
-        bytes.resize(start, 0);
-        bytes.append(&mut self.last_block);
-        let next = place.frame(&mut bytes, fill);
-        let next_start = start + (next.offset - offset) as usize;
-        self.last_block.extend(&bytes[next_start - next.offset as usize % BLOCK..next_start]);
-
-        let mut end = offset + (bytes.len() - start).next_multiple_of(BLOCK) as u64;
-        if end > self.size && (1..SMALL_RECORD).contains(&size) {
-            end = end.next_multiple_of(STRIDE);
-        }
-        self.size = self.size.max(end);
-        let length = (end - offset) as usize;
-        bytes.resize(length + BLOCK, 0);
-        // The bytes have moved if they outgrew their room.
-        let aligned = gap_to_block(&bytes);
-        if aligned != start {
-            bytes.copy_within(start..start + length, aligned);
-        }
-        self.write(&bytes[aligned..][..length], offset).map(|()| next).map_err(failed(&self.path))
+        let written = self.write_record(place, transcript, stage);
+        written.and_then(|next| self.file.sync_data().map(|()| next)).map_err(failed(&self.path))
     }
 
-    fn write(&mut self, blocks: &[u8], offset: u64) -> io::Result<()> {
-        let direct = blocks.len() < CACHED_WRITE;
+    fn write_record(&mut self, place: Place, transcript: &Transcript<'_>, stage: &mut Stage) -> io::Result<Place> {
+        let filled = self.last_block.len();
+        stage.bytes()[..filled].copy_from_slice(&self.last_block);
+        let mut out = Output { file: self, stage, offset: place.offset - filled as u64, filled };
+        let next = place.write_record(transcript, &mut out)?;
+        out.stage.bytes()[out.filled - out.filled % BLOCK..out.filled].clone_into(&mut out.file.last_block);
+        next.write_end(&mut out)?;
+
+        let written = out.offset + out.filled as u64;
+        let mut end = written.next_multiple_of(BLOCK as u64);
+        if end > out.file.size && (1..SMALL_RECORD).contains(&transcript.size()) {
+            end = end.next_multiple_of(STRIDE);
+        }
+        out.file.size = out.file.size.max(end);
+        io::copy(&mut io::repeat(0).take(end - written), &mut out)?;
+        out.flush().map(|()| next)
+    }
+
+    fn write(&mut self, blocks: &[u8], offset: u64, direct: bool) -> io::Result<()> {
         if self.is_direct == Some(!direct) {
             self.is_direct = bypass_cache(&self.file, direct).then_some(direct);
         }
@@ -104,11 +123,10 @@ impl JournalFile {
             // This file system has larger blocks, or has taken only a part of one.
             Err(cause) if cause.kind() == io::ErrorKind::InvalidInput && bypass_cache(&self.file, false) => {
                 self.is_direct = None;
-                self.file.write_all_at(blocks, offset)?;
+                self.file.write_all_at(blocks, offset)
             }
-            written => written?,
+            written => written,
         }
-        self.file.sync_data()
     }
 
     /// Frees its space. Its opening stays, since a file without one is damaged.

@@ -6,6 +6,7 @@
 mod file;
 mod record;
 mod replay;
+mod stage;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use std::path::Path;
 use self::file::{JournalFile, failed};
 use self::record::Place;
 pub(super) use self::replay::{Tail, has_records, replay};
+use self::stage::Stage;
 use super::batch::Batch;
 use crate::StoreError;
 
@@ -23,7 +25,10 @@ pub(super) const FILES: [&str; 2] = ["journal-a.log", "journal-b.log"];
 pub(super) struct JournalFiles {
     live: JournalFile,
     older: JournalFile,
+    /// The number that the live file begins with.
+    opening: u64,
     next: Place,
+    stage: Stage,
 }
 
 impl JournalFiles {
@@ -31,17 +36,19 @@ impl JournalFiles {
     pub(super) fn create(folder: &Path, first: u64) -> Result<Self, StoreError> {
         let [older, live] = FILES.map(|name| JournalFile::open(folder.join(name), true));
         let (mut older, mut live) = (older?, live?);
-        older.begin(first)?;
-        let next = live.begin(first + 1)?;
+        let mut stage = Stage::new().map_err(failed(folder))?;
+        older.begin(first, &mut stage)?;
+        let next = live.begin(first + 1, &mut stage)?;
         File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed(folder))?;
-        Ok(Self { live, older, next })
+        Ok(Self { live, older, opening: first + 1, next, stage })
     }
 
     /// Goes on in the other file, so that nothing is left of a torn write. The tables must hold all of both.
     pub(super) fn resume(folder: &Path, tail: &Tail) -> Result<Self, StoreError> {
         let [live, older] =
             [tail.live, 1 - tail.live].map(|at| JournalFile::open(folder.join(FILES[at]), false));
-        let mut files = Self { live: live?, older: older?, next: Place::opening(tail.last + 1) };
+        let (next, stage) = (Place::opening(tail.last + 1), Stage::new().map_err(failed(folder))?);
+        let mut files = Self { live: live?, older: older?, opening: next.number, next, stage };
         files.cut_older()?;
         files.switch()?;
         files.cut_older().map(|()| files)
@@ -51,9 +58,8 @@ impl JournalFiles {
         self.next.number
     }
 
-    /// The number that the live file begins with.
     pub(super) fn opening(&self) -> u64 {
-        self.live.opening
+        self.opening
     }
 
     /// How much of the live file is in use.
@@ -68,13 +74,14 @@ impl JournalFiles {
     /// Syncs the batch, and returns its number.
     pub(super) fn append(&mut self, batch: &Batch) -> Result<u64, StoreError> {
         let place = self.next;
-        self.next = self.live.append(place, batch.size(), |out| batch.transcribe_into(out))?;
+        self.next = self.live.append(place, &batch.transcript(), &mut self.stage)?;
         Ok(place.number)
     }
 
     /// Reopens the older file as the live one. That takes a number.
     pub(super) fn switch(&mut self) -> Result<(), StoreError> {
-        self.next = self.older.begin(self.next.number)?;
+        self.opening = self.next.number;
+        self.next = self.older.begin(self.opening, &mut self.stage)?;
         std::mem::swap(&mut self.live, &mut self.older);
         Ok(())
     }

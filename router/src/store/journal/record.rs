@@ -5,15 +5,16 @@
 //! Whatever follows is from the file's earlier uses, under other salts, so no message can pose as a record.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
 
 use memchr::memmem;
 
+use crate::store::encoding::{read_checked, write_checked};
+use crate::store::transcript::Transcript;
+
 const HEAD: usize = 28;
 const CHECKSUM: usize = 4;
-/// What a record adds to its transcript, with the head that ends the file.
-pub(super) const FRAMING: usize = 2 * HEAD + CHECKSUM;
 const NO_LENGTH: u64 = u64::MAX;
 const READ_BYTES: usize = 256 << 10;
 
@@ -26,18 +27,11 @@ struct Head {
 
 impl Head {
     fn encode(self) -> [u8; HEAD] {
-        let mut bytes = [0; HEAD];
-        let (content, checksum) = bytes.split_at_mut(HEAD - CHECKSUM);
-        content.copy_from_slice([self.salt, self.number, self.length].map(u64::to_le_bytes).as_flattened());
-        checksum.copy_from_slice(&crc32c::crc32c(content).to_le_bytes());
-        bytes
+        write_checked(&[self.salt, self.number, self.length])
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let bytes: &[u8; HEAD] = bytes.first_chunk()?;
-        let [salt, number, length] = [0, 1, 2].map(|at| u64::from_le_bytes(bytes.as_chunks().0[at]));
-        let head = Self { salt, number, length };
-        (head.encode() == *bytes).then_some(head)
+        read_checked::<_, HEAD>(bytes).map(|[salt, number, length]| Self { salt, number, length })
     }
 }
 
@@ -56,27 +50,28 @@ impl Place {
         Self { salt: high ^ low, number, offset: 0 }
     }
 
-    /// Adds the record that `fill` writes to `out`, and the file's end. Returns the next place.
-    pub(super) fn frame(self, out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>)) -> Self {
-        let start = out.len();
-        out.extend([0; HEAD]);
-        fill(out);
-        let transcript = &out[start + HEAD..];
-        let (length, checksum) = (transcript.len() as u64, self.checksum(transcript));
-        out[start..][..HEAD].copy_from_slice(&self.head(length).encode());
-        out.extend(checksum);
-        let next = self.after(length);
-        out.extend(next.head(NO_LENGTH).encode());
-        next
+    /// Returns the next place.
+    pub(super) fn write_record(self, transcript: &Transcript<'_>, out: &mut impl Write) -> io::Result<Self> {
+        let (length, mut checksum) = (transcript.size(), self.checksum_seed());
+        out.write_all(&self.head(length).encode())?;
+        for part in transcript.parts() {
+            out.write_all(part)?;
+            checksum = crc32c::crc32c_append(checksum, part);
+        }
+        out.write_all(&checksum.to_le_bytes()).map(|()| self.after(length))
+    }
+
+    pub(super) fn write_end(self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(&self.head(NO_LENGTH).encode())
     }
 
     fn head(self, length: u64) -> Head {
         Head { salt: self.salt, number: self.number, length }
     }
 
-    /// It is salted too, since an earlier use may have left a whole transcript in the same place.
-    fn checksum(self, transcript: &[u8]) -> [u8; CHECKSUM] {
-        crc32c::crc32c_append(self.salt as u32, transcript).to_le_bytes()
+    /// An earlier use may have left a whole transcript, with its checksum, in the same place.
+    fn checksum_seed(self) -> u32 {
+        self.salt as u32
     }
 
     fn after(self, length: u64) -> Self {
@@ -139,7 +134,7 @@ impl Records {
         let (mut transcript, mut checksum) = (vec![0; length as usize], [0; CHECKSUM]);
         self.file.read_exact(&mut transcript)?;
         self.file.read_exact(&mut checksum)?;
-        if checksum != place.checksum(&transcript) {
+        if u32::from_le_bytes(checksum) != crc32c::crc32c_append(place.checksum_seed(), &transcript) {
             return Ok(None);
         }
         self.next = next;

@@ -7,7 +7,6 @@ use super::FILES;
 use super::file::BLOCK;
 use super::record::{Ending, Records};
 use crate::StoreError;
-use crate::store::batch::Batch;
 use crate::store::files::{current_manifest, damaged, unreadable};
 
 /// How a journal ends.
@@ -43,17 +42,17 @@ pub(in crate::store) fn has_records(folder: &Path) -> bool {
     FILES.iter().any(|name| open(&folder.join(name)).is_ok_and(has_one))
 }
 
-/// Visits the batches after number `stored`. All up to `synced` are known to have been synced. It changes nothing.
+/// Visits the transcripts after number `stored`. All up to `synced` are known to have been synced. It changes nothing.
 pub(in crate::store) fn replay(
     folder: &Path,
     stored: u64,
     synced: u64,
-    mut visit: impl FnMut(u64, Batch) -> Result<(), StoreError>,
+    mut visit: impl FnMut(u64, &[u8]) -> Result<(), StoreError>,
 ) -> Result<Tail, StoreError> {
     let mut read = |path: &Path, records: &mut Records| {
         let number = records.next.number;
         match records.read().map_err(|cause| unreadable(path, &cause))? {
-            Some(transcript) if number > stored => visit(number, Batch::read(&transcript)?).map(|()| true),
+            Some(transcript) if number > stored => visit(number, &transcript).map(|()| true),
             transcript => Ok(transcript.is_some()),
         }
     };

@@ -100,6 +100,23 @@ fn write_that_the_disk_lost_before_a_later_one_is_damage() {
 }
 
 #[test]
+fn records_that_end_around_the_end_of_the_stage_are_whole() {
+    let folder = tempfile::tempdir().expect("a folder");
+    let mut files = JournalFiles::create(folder.path(), 0).expect("create");
+    // The opening, and the record's own framing and key, take about 80 bytes.
+    for size in (stage::STAGE - 120..stage::STAGE - 50).step_by(3).chain([2 * stage::STAGE]) {
+        files.switch().expect("switch");
+        let (batches, mut found) = ([batch(1, size), batch(2, 10)], Vec::new());
+        batches.iter().for_each(|it| assert!(files.append(it).is_ok()));
+        let tail = replay(folder.path(), files.opening(), 0, |_, transcript| {
+            found.push(transcript.to_vec());
+            Ok(())
+        });
+        assert!(!tail.expect("replay").is_torn && found == batches.map(|it| it.transcribe()), "{size}");
+    }
+}
+
+#[test]
 fn resumed_journal_is_small_and_goes_on_with_higher_numbers() {
     let (folder, _) = reused();
     let (_, tail) = numbers(&folder, 9, 11).expect("replay");
