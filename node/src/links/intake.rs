@@ -87,7 +87,7 @@ impl Links {
 
     pub(super) fn flush_intake(&mut self) -> bool {
         let Some(publication) = self.intake.publication.take() else { return false };
-        let marks = std::mem::take(&mut self.intake.marks);
+        let (marks, bytes) = (std::mem::take(&mut self.intake.marks), publication.size());
         let receipt = match self.intake.arrivals.first().filter(|_| !marks.is_empty()) {
             None => Some(self.publish(*publication)),
             Some(&(Arrival { link, .. }, _)) => self.publish_once(link, *publication, &marks),
@@ -96,6 +96,7 @@ impl Links {
             self.intake.arrivals.clear();
             return true;
         };
+        self.portion.note(bytes, receipt.ticket);
         if self.trunk.is_some() {
             let links: Vec<_> = self
                 .intake

@@ -16,6 +16,7 @@ mod once;
 mod outgoing;
 mod passing;
 mod permissions;
+mod portion;
 mod producer;
 mod registry;
 mod relay;
@@ -44,6 +45,7 @@ use self::consumer::Turns;
 use self::intake::Intake;
 use self::mailbox::{Letter, Mailbox};
 use self::passing::Passing;
+use self::portion::Portion;
 use self::registry::ConnectionId;
 pub(crate) use self::registry::Registry;
 use self::requests::Requests;
@@ -105,6 +107,8 @@ pub(crate) struct Links {
     /// The link of its last transfer, if that left a message unfinished.
     uploading: Option<LinkId>,
     pressure: Listener,
+    portion: Portion,
+    next_batch: Listener,
     /// The wall clock, as of this round.
     now: Timestamp,
 }
@@ -156,6 +160,8 @@ impl Links {
             is_producing: false,
             uploading: None,
             pressure: Listener::default(),
+            portion: Portion::default(),
+            next_batch: Listener::default(),
             now: Timestamp::default(),
         }
     }
@@ -175,7 +181,7 @@ impl Links {
                 .uploading
                 .and_then(|link| self.table.producing(link))
                 .is_some_and(|it| it.is_short_of_disk());
-        let is_held_back = self.is_producing && !is_doomed || self.is_choked();
+        let is_held_back = self.is_producing && !is_doomed || self.is_choked() || self.awaits_next_batch();
         if is_held_back {
             self.wire.connection.excuse_silence(now);
         }
@@ -250,6 +256,11 @@ impl Links {
     /// Whether nothing is left but to send the output.
     pub(crate) fn is_over(&self) -> bool {
         self.wire.connection.is_finished()
+    }
+
+    fn awaits_next_batch(&mut self) -> bool {
+        let (host, waker) = (&self.wire.host, &self.wire.waker);
+        self.portion.filled().is_some_and(|batch| !host.poll_closed(batch, &mut self.next_batch, waker))
     }
 
     fn poll_pressure(&mut self) -> Pressure {

@@ -37,6 +37,7 @@ impl Host {
             }
         }
         drop(guard);
+        self.0.closed.raise(closed.number);
         Some(Commit { host: self, closed })
     }
 

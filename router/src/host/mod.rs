@@ -80,6 +80,8 @@ struct Inner {
     services: Arc<Services>,
     state: Mutex<State>,
     routes: Arc<Routes>,
+    /// The number of the last batch that takes no more changes.
+    closed: Beacon,
     /// The number of the last batch that is on disk.
     synced: Beacon,
 }
@@ -88,7 +90,8 @@ impl Host {
     pub(crate) fn new(name: &str, services: &Arc<Services>) -> Self {
         let routes = Arc::<Routes>::default();
         let state = Mutex::new(State::new(name, services, &routes));
-        Self(Arc::new(Inner { services: Arc::clone(services), state, routes, synced: Beacon::default() }))
+        let (closed, synced) = Default::default();
+        Self(Arc::new(Inner { services: Arc::clone(services), state, routes, closed, synced }))
     }
 
     pub(crate) fn services(&self) -> &Services {
@@ -139,6 +142,11 @@ impl Host {
     /// Like [`Self::is_synced`], and if they are not, `waker` is woken when they are.
     pub fn poll_synced(&self, ticket: Ticket, listener: &mut Listener, waker: &Waker) -> bool {
         self.0.synced.poll(ticket.0, listener, waker)
+    }
+
+    /// Whether later changes go into a later batch than the ticket's. If not, `waker` is woken when they do.
+    pub fn poll_closed(&self, ticket: Ticket, listener: &mut Listener, waker: &Waker) -> bool {
+        self.0.closed.poll(ticket.0, listener, waker)
     }
 
     /// Ends once the ticket's changes are on disk, and never if the store fails first.

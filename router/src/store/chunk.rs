@@ -301,13 +301,12 @@ impl Packer {
     pub(crate) fn push(&mut self, record: &Record, more: &[u8]) {
         let size = 96 + record.edits.len() + record.message.len() + more.len();
         let open = &self.open;
-        if open.bytes.len() + size > CHUNK_BYTES
-            || open.entries.len() == CHUNK_MESSAGES
-            || open.blob.or(record.blob).is_some()
-        {
+        let is_full = open.bytes.len() + size > CHUNK_BYTES;
+        if is_full || open.entries.len() == CHUNK_MESSAGES || open.blob.or(record.blob).is_some() {
             self.seal();
         }
-        self.open.bytes.reserve(size);
+        // After one full chunk another is likely, and growing it would copy it.
+        self.open.bytes.reserve(if is_full { size.max(CHUNK_BYTES) } else { size });
         if self.open.bytes.is_empty() {
             self.open.bytes.push(INLINE);
         }
