@@ -22,7 +22,8 @@ from bench.topics import fresh_node
 
 QUEUES = "service-{}.orders"
 ONE = QUEUES.format(0)
-TRAFFIC = 500_000
+# Enough for a flush, and for eight: RocksDB compacts after four.
+FIRST_TRAFFIC, TRAFFIC = 500_000, 2_000_000
 
 
 def measure(count: int) -> Column:
@@ -43,10 +44,12 @@ def measure(count: int) -> Column:
         expect("queues", api(node, "overview")["queues"], count)
         draining = load(node, QUEUES, only="gather", links=count)
         await_messages(node, 0)
+        first = load(node, ONE, count=FIRST_TRAFFIC)
         traffic = load(node, ONE, count=TRAFFIC)
         return column | {
             cpu("taking the message of each"): draining["cpu_s"],
-            Row("traffic on one of them, msg/s"): traffic["rate"],
+            cpu("first traffic, which has their changes flushed"): first["cpu_us"] * FIRST_TRAFFIC / 1e6,
+            Row("later traffic on one of them, msg/s"): traffic["rate"],
             Row("for each of its messages, CPU us", growth=FLAT_TIME): traffic[
                 "cpu_us"
             ],
@@ -58,4 +61,4 @@ def measure(count: int) -> Column:
 
 
 def run(scale: float) -> list[str]:
-    return at_both_sizes("Queues", measure, 100_000 * scale)
+    return at_both_sizes("Queues", measure, 100_000 * scale, rounds=3)

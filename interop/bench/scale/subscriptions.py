@@ -52,4 +52,4 @@ def measure(count: int) -> Column:
 
 
 def run(scale: float) -> list[str]:
-    return at_both_sizes("Subscriptions on a topic", measure, 1_000 * scale)
+    return at_both_sizes("Subscriptions on a topic", measure, 1_000 * scale, rounds=5)

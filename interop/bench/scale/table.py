@@ -1,6 +1,7 @@
 """A scenario's figures at two sizes, and the bounds that they must keep."""
 
-from collections.abc import Callable, Iterator
+import statistics
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 # The node's default.
@@ -63,8 +64,15 @@ def report(title: str, columns: dict[str, Column]) -> list[str]:
     return missed
 
 
+def medians(runs: Sequence[Column]) -> Column:
+    return {row: statistics.median(run[row] for run in runs) for row in runs[0]}
+
+
 def at_both_sizes(
-    title: str, measure: Callable[[int], Column], full: float
+    title: str, measure: Callable[[int], Column], full: float, rounds: int = 1
 ) -> list[str]:
+    """The sizes take turns."""
     sizes = (round(full / 10), round(full))
-    return report(title, {f"{size:,}": measure(size) for size in sizes})
+    runs = zip(*([measure(size) for size in sizes] for _ in range(rounds)), strict=True)
+    columns = {f"{size:,}": medians(it) for size, it in zip(sizes, runs, strict=True)}
+    return report(title, columns)
