@@ -11,8 +11,8 @@ use super::batch::{Batch, Change};
 use super::chunk::Chunk;
 use super::keys::{Family, Key};
 
-/// Bounds how long a write-back takes, and what a scan copies.
-const MOST_KEYS: usize = 4096;
+/// There is room for one key for each this many bytes. That bounds how long a write-back takes, and what a scan copies.
+const BYTES_PER_KEY: usize = 512;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
@@ -131,7 +131,7 @@ impl Recent {
     }
 
     pub(super) fn is_full(&self, most_bytes: usize) -> bool {
-        self.bytes >= most_bytes || self.count() >= MOST_KEYS
+        self.bytes >= most_bytes || self.count() >= most_bytes / BYTES_PER_KEY
     }
 
     /// None if RocksDB has the answer.
