@@ -120,6 +120,9 @@ pub enum StoreError {
     /// A read, write or sync failed, or RocksDB found damage.
     #[error("storage failed: {0}")]
     Database(String),
+    /// A write found the disk full.
+    #[error("storage failed: {0}")]
+    NoRoom(String),
     /// A record passed its checksum, but makes no sense.
     #[error("the data directory holds a damaged {0} record")]
     Damaged(&'static str),

@@ -124,8 +124,9 @@ pub struct Router {
 impl Router {
     /// Opens or creates a data directory. It reads definitions and counts, and no messages.
     pub fn open(directory: &Path, options: Options) -> Result<Self, StoreError> {
-        let store = Store::open(directory, options.memory_limit / 16 * 6)?;
-        Self::start(Arc::new(store), Sink::Store, options)
+        let store = Arc::new(Store::open(directory, options.memory_limit / 16 * 6)?);
+        // A member does not wait, since another can take over.
+        Self::start(Arc::clone(&store), Sink::Store, options).inspect(|_| store.wait_for_room(true))
     }
 
     /// Opens a router whose batches go through `journal`. The replica must have applied all earlier ones.
@@ -292,6 +293,7 @@ impl Router {
 
     /// Commits what is left and releases the directory. It blocks. Later changes are not stored.
     pub fn close(&self) -> Result<(), StoreError> {
+        self.services.store.upgrade().inspect(|store| store.wait_for_room(false));
         self.services.clock.stop();
         self.services.compactor.stop();
         self.services.journal.stop();

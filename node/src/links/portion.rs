@@ -29,7 +29,8 @@ impl<T: Copy + Ord> Portion<T> {
 
     /// The batch that should take no more from this connection.
     pub(super) fn filled(&self) -> Option<T> {
-        (self.bytes >= LEAST.max(self.earlier.saturating_add(self.earlier / GROWTH_PART))).then_some(self.batch)
+        (self.bytes >= LEAST.max(self.earlier.saturating_add(self.earlier / GROWTH_PART)))
+            .then_some(self.batch)
     }
 }
 

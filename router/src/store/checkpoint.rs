@@ -26,7 +26,7 @@ pub struct Checkpoint {
 impl Store {
     /// No other checkpoint may have had that number.
     pub(crate) fn checkpoint(&self, number: u64) -> Result<Checkpoint, StoreError> {
-        self.write_back()?;
+        self.try_write_back()?;
         self.check_room_to_flush()?;
         let (home, stored) = (&self.directory.path, self.stored_number()?);
         let mut checkpoint = Checkpoint::empty(home, number)?;
@@ -38,7 +38,7 @@ impl Store {
         Ok(checkpoint)
     }
 
-    /// A flush that fills the disk would fail the journal's next write, and so stop the node.
+    /// A flush that fills the disk would hold up the journal.
     fn check_room_to_flush(&self) -> Result<(), StoreError> {
         let unflushed = Family::ALL.map(|family| self.property(family, CUR_SIZE_ALL_MEM_TABLES));
         // As much again for what is committed meanwhile.

@@ -20,6 +20,7 @@ mod recent;
 mod reclaim;
 mod replica;
 mod restore;
+mod room;
 mod shredder;
 #[cfg(test)]
 mod tests;
@@ -42,6 +43,7 @@ use self::recent::Recent;
 use self::reclaim::Debris;
 pub use self::replica::{Journal, Replica};
 pub use self::restore::Restore;
+use self::room::Patience;
 use self::shredder::Shredder;
 use self::tuning::Shares;
 use crate::StoreError;
@@ -58,6 +60,7 @@ pub(crate) struct Store {
     /// None if the store is open only to be read.
     watermark: Option<Watermark>,
     shares: Shares,
+    patience: Patience,
     /// The bytes that have gone to the memtables since the store last had them flushed.
     unflushed: AtomicUsize,
     db: DB,
@@ -73,6 +76,9 @@ impl Store {
     fn failed(&self, error: rocksdb::Error) -> StoreError {
         match error.kind() {
             ErrorKind::ShutdownInProgress => StoreError::Stopping,
+            ErrorKind::IOError if error.as_ref().contains("No space left on device") => {
+                StoreError::NoRoom(error.into_string())
+            }
             _ => files::blame_table(self.db.path(), error),
         }
     }

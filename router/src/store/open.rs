@@ -11,6 +11,7 @@ use super::directory::Directory;
 use super::encoding::Reader;
 use super::journal::{self, JournalFiles, Tail};
 use super::keys::Kind;
+use super::room::Patience;
 use super::tuning::{self, Shares};
 use super::{Replica, Store, Survey, Watermark};
 use crate::StoreError;
@@ -59,6 +60,7 @@ impl Store {
             debris: Mutex::default(),
             watermark: None,
             shares,
+            patience: Patience::default(),
             unflushed: AtomicUsize::new(0),
             db,
             directory,

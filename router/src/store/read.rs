@@ -43,7 +43,8 @@ impl Store {
         let mut options = read_options(&keys.start);
         // Without a bound, the iterator would walk every tombstone beyond the last key.
         options.set_iterate_upper_bound(keys.end.bytes());
-        let (mut stored, overlay) = self.snapshot(keys.start.family(), options, |recent| recent.within(&keys));
+        let (mut stored, overlay) =
+            self.snapshot(keys.start.family(), options, |recent| recent.within(&keys));
         stored.seek(keys.start.bytes());
         self.merge(stored, overlay, visit)
     }

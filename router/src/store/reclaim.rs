@@ -107,8 +107,8 @@ impl Store {
         self.property(family, LIVE_SST_FILES_SIZE).unwrap_or(0)
     }
 
-    /// The free space that compactions may need. One that fails for want of it stops the node, or else leaves a
-    /// drained backlog with its files and producers held for good.
+    /// The free space that compactions may need. One that fails for want of it leaves a drained backlog with its
+    /// files, and producers held for good.
     pub(crate) fn room_to_compact(&self) -> u64 {
         (self.table_bytes(Family::State) + self.table_bytes(Family::Log)).min(MOST_REWRITTEN)
     }

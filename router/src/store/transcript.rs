@@ -50,7 +50,8 @@ impl<'a> Transcript<'a> {
 
 impl Batch {
     pub(super) fn transcript(&self) -> Transcript<'_> {
-        let mut out = Transcript { copied: Vec::with_capacity(128 * self.changes.len()), borrowed: Vec::new() };
+        let mut out =
+            Transcript { copied: Vec::with_capacity(128 * self.changes.len()), borrowed: Vec::new() };
         out.copied.put(VERSION);
         out.copied.put(self.dead_bytes);
         for change in &self.changes {

@@ -38,9 +38,9 @@ impl Store {
             let is_flush_due = self.unflushed.load(Relaxed) >= self.shares.unflushed;
             if is_flush_due || journal.used() >= self.shares.journal_file {
                 self.make_way(journal)?;
-                journal.switch()?;
+                self.patiently(|| journal.switch())?;
             }
-            let (number, size) = (journal.append(&batch)?, batch.size());
+            let (number, size) = (self.patiently(|| journal.append(&batch))?, batch.size());
             self.watermark.iter().for_each(|watermark| watermark.note_batch(number));
             self.apply(Some(number), batch).map(|()| size)
         })
@@ -56,8 +56,12 @@ impl Store {
         if is_full { self.write_back() } else { Ok(()) }
     }
 
-    /// Moves the recent changes to RocksDB's memtables. Reads go on meanwhile, and commits wait.
     pub(crate) fn write_back(&self) -> Result<(), StoreError> {
+        self.patiently(|| self.try_write_back())
+    }
+
+    /// Moves the recent changes to RocksDB's memtables. Reads go on meanwhile, and commits wait.
+    pub(super) fn try_write_back(&self) -> Result<(), StoreError> {
         let recent = self.recent.upgradable_read();
         if recent.is_empty() {
             return Ok(());
@@ -98,11 +102,15 @@ impl Store {
     fn begin_flush(&self, wait: bool) -> Result<(), StoreError> {
         self.write_back()?;
         self.unflushed.store(0, Relaxed);
+        self.patiently(|| self.flush_memtables(wait))
+    }
+
+    fn flush_memtables(&self, wait: bool) -> Result<(), StoreError> {
         let mut options = FlushOptions::default();
         options.set_wait(wait);
         match self.db.flush_cfs_opt(&Family::ALL.map(|family| self.handle(family)), &options) {
             // RocksDB has stopped writes until another flush ends.
-            Err(error) if error.kind() == ErrorKind::TryAgain && !wait => self.begin_flush(true),
+            Err(error) if error.kind() == ErrorKind::TryAgain && !wait => self.flush_memtables(true),
             flushed => flushed.map_err(|error| self.failed(error)),
         }
     }
@@ -127,7 +135,7 @@ impl Store {
         let opening = self.with_journal(|journal| {
             self.make_way(journal)?;
             journal.cut_older()?;
-            journal.switch().map(|()| journal.opening())
+            self.patiently(|| journal.switch()).map(|()| journal.opening())
         })?;
         self.flush()?;
         // If commits have had it switch again, the older file is needed.

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Mutex;
 
-use amqp10_tests::{Disk, Fault, Loss, Moment};
+use amqp10_tests::{Disk, Fault, Loss, Moment, wait_until};
 use fastrand::Rng;
 
 use super::ledger::{Breach, Ledger};
@@ -175,31 +175,59 @@ fn log_that_grew_but_ends_in_zeros_gets_a_warning() {
 #[test]
 fn failed_sync_at_any_moment_stops_the_node_and_loses_nothing() {
     for seed in seeds(1) {
-        stop_by_failures(seed, Fault::FailSync, "Input/output error");
+        let mut trial = Trial::new(seed);
+        for _ in 0..ROUNDS {
+            let mut node = trial.disk.start(CONFIG).expect("start");
+            let moment = trial.moment_under_load();
+            trial.disk.plan(Fault::FailSync, moment);
+            workload::run(&node, &trial.ledger, &mut trial.random);
+            assert_eq!(node.exit_status().code(), Some(1));
+            let log = node.log();
+            assert!(
+                log.contains("Input/output error") && !log.contains("panicked"),
+                "the cause is not named"
+            );
+            trial.disk.mend();
+            trial.cut_power_or_not();
+            assert_store_is_sound(&trial.disk);
+        }
+        assert_eq!(trial.audit(), []);
     }
 }
 
 /// With no `min_free_disk`, nothing holds producers back, so a write, a flush or a compaction finds the disk full.
 #[test]
-fn disk_that_fills_to_the_last_byte_stops_the_node_and_loses_nothing() {
+fn node_waits_on_a_disk_that_fills_to_the_last_byte_and_loses_nothing() {
     for seed in seeds(1) {
-        stop_by_failures(seed, Fault::Fill, "No space left on device");
+        let mut trial = Trial::new(seed);
+        for gets_room in [true, true, false].repeat(2) {
+            let mut node = trial.disk.start(CONFIG).expect("start");
+            let (moment, last_calls) = (trial.moment_under_load(), trial.random.i64(..100));
+            let Trial { disk, ledger, random } = &mut trial;
+            disk.plan(Fault::Fill, moment);
+            std::thread::scope(|scope| {
+                scope.spawn(|| workload::run(&node, ledger, random));
+                wait_until("the node to wait", || {
+                    node.log().contains("storing waits for room").then_some(())
+                });
+                if gets_room {
+                    disk.mend();
+                    let mut producer = Worker::connect(&node, ledger, Rng::with_seed(0)).expect("connect");
+                    let link = producer.peer.sender("orders").expect("attach");
+                    producer.send_new(link, "orders", 1, 1000).expect("the node goes on by itself");
+                    wait_until("it to say so", || node.log().contains("storing goes on").then_some(()));
+                    disk.plan(Fault::Stop, Moment { names: 0, calls: last_calls });
+                } else {
+                    node.terminate();
+                }
+            });
+            let (status, log) = (node.exit_status(), node.log());
+            assert_eq!(status.code(), (!gets_room).then_some(1), "{log}");
+            assert!(log.contains("No space left on device") && !log.contains("panicked"), "{log}");
+            trial.disk.mend();
+            trial.cut_power_or_not();
+            assert_store_is_sound(&trial.disk);
+        }
+        assert_eq!(trial.audit(), []);
     }
-}
-
-fn stop_by_failures(seed: u64, fault: Fault, cause: &str) {
-    let mut trial = Trial::new(seed);
-    for _ in 0..ROUNDS {
-        let mut node = trial.disk.start(CONFIG).expect("start");
-        let moment = trial.moment_under_load();
-        trial.disk.plan(fault, moment);
-        workload::run(&node, &trial.ledger, &mut trial.random);
-        assert_eq!(node.exit_status().code(), Some(1));
-        let log = node.log();
-        assert!(log.contains(cause) && !log.contains("panicked"), "the cause is not named");
-        trial.disk.mend();
-        trial.cut_power_or_not();
-        assert_store_is_sound(&trial.disk);
-    }
-    assert_eq!(trial.audit(), []);
 }

@@ -32,8 +32,12 @@ pub(super) struct JournalFile {
     is_direct: Option<bool>,
 }
 
+fn cannot_write(path: &Path, cause: &io::Error) -> String {
+    format!("cannot write {}: {cause}", path.display())
+}
+
 pub(super) fn failed(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
-    move |cause| StoreError::Database(format!("cannot write {}: {cause}", path.display()))
+    move |cause| StoreError::Database(cannot_write(path, &cause))
 }
 
 /// Returns whether it could.
@@ -86,23 +90,32 @@ impl JournalFile {
         self.append(Place::opening(number), &Transcript::default(), stage)
     }
 
-    /// Syncs a record, and returns the next place.
+    /// Syncs a record, and returns the next place. After [`StoreError::NoRoom`] it can be repeated.
     pub(super) fn append(
         &mut self,
         place: Place,
         transcript: &Transcript<'_>,
         stage: &mut Stage,
     ) -> Result<Place, StoreError> {
-        let written = self.write_record(place, transcript, stage);
-        written.and_then(|next| self.file.sync_data().map(|()| next)).map_err(failed(&self.path))
+        let next = self.write_record(place, transcript, stage).map_err(|cause| match cause.kind() {
+            io::ErrorKind::StorageFull => StoreError::NoRoom(cannot_write(&self.path, &cause)),
+            _ => failed(&self.path)(cause),
+        })?;
+        // What a failed sync has left on the disk is unknown, whatever its cause.
+        self.file.sync_data().map(|()| next).map_err(failed(&self.path))
     }
 
-    fn write_record(&mut self, place: Place, transcript: &Transcript<'_>, stage: &mut Stage) -> io::Result<Place> {
+    fn write_record(
+        &mut self,
+        place: Place,
+        transcript: &Transcript<'_>,
+        stage: &mut Stage,
+    ) -> io::Result<Place> {
         let filled = self.last_block.len();
         stage.bytes()[..filled].copy_from_slice(&self.last_block);
         let mut out = Output { file: self, stage, offset: place.offset - filled as u64, filled };
         let next = place.write_record(transcript, &mut out)?;
-        out.stage.bytes()[out.filled - out.filled % BLOCK..out.filled].clone_into(&mut out.file.last_block);
+        let last_block = out.stage.bytes()[out.filled - out.filled % BLOCK..out.filled].to_vec();
         next.write_end(&mut out)?;
 
         let written = out.offset + out.filled as u64;
@@ -112,7 +125,9 @@ impl JournalFile {
         }
         out.file.size = out.file.size.max(end);
         io::copy(&mut io::repeat(0).take(end - written), &mut out)?;
-        out.flush().map(|()| next)
+        out.flush()?;
+        self.last_block = last_block;
+        Ok(next)
     }
 
     fn write(&mut self, blocks: &[u8], offset: u64, direct: bool) -> io::Result<()> {
