@@ -1,4 +1,4 @@
-//! Keeps memory that is no longer used from piling up, above all in glibc's allocator.
+//! Keeps memory that is no longer used from piling up in glibc's allocator.
 //!
 //! glibc raises its threshold for mapping a block to the largest that it has freed, and then keeps such blocks in
 //! the arena of each thread. Nor does it return free pages that lie between blocks in use.
@@ -40,21 +40,6 @@ fn return_blocks_from(size: i32) {
 fn set(option: i32, value: i32) {
     // SAFETY: it takes two integers, and the allocator's lock.
     unsafe { libc::mallopt(option, value) };
-}
-
-/// Takes the code that only start-up runs out of the resident set, with the neighbours that the kernel mapped along
-/// with it. The pages stay in the page cache, and those that run again are mapped again.
-pub(crate) fn unmap_start_up_code() {
-    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
-    let code =
-        maps.lines().filter(|line| line.contains(" r-xp ") && line.contains(" /")).filter_map(|line| {
-            let (start, end) = line.split_once(' ')?.0.split_once('-')?;
-            Some((usize::from_str_radix(start, 16).ok()?, usize::from_str_radix(end, 16).ok()?))
-        });
-    for (start, end) in code {
-        // SAFETY: the range is a file's code, which nothing writes to, so it reads the same afterwards.
-        unsafe { libc::madvise(start as *mut libc::c_void, end - start, libc::MADV_DONTNEED) };
-    }
 }
 
 /// Under load, the pages would only be faulted in again.

@@ -32,6 +32,8 @@ mod peer;
 mod protocol;
 mod server;
 mod shared;
+#[cfg(target_env = "gnu")]
+mod start_up_code;
 mod traces;
 mod transport;
 

@@ -78,7 +78,7 @@ pub(super) async fn run(args: Args) -> Result<(), Box<dyn Error>> {
     let signal = stop_signal()?;
     let node = Node::start(Settings { data_dir, http, allow_anonymous, config }).await?;
     #[cfg(target_env = "gnu")]
-    crate::allocator::unmap_start_up_code();
+    crate::start_up_code::unmap();
     let reloader = node.reloader();
     let reloading = async move {
         loop {

@@ -26,6 +26,7 @@ mod shredder;
 mod tests;
 mod transcript;
 mod tuning;
+mod upkeep;
 mod write;
 
 use std::sync::atomic::AtomicUsize;

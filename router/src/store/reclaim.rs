@@ -69,7 +69,7 @@ impl Debris {
         self.dead_bytes >= self.written / DEAD_SHARE
     }
 
-    fn look_if_idle(&mut self) -> bool {
+    pub(super) fn look_if_idle(&mut self) -> bool {
         self.idle_looks = if self.written_since_look == 0 { self.idle_looks.saturating_add(1) } else { 0 };
         self.idle_looks >= IDLE_LOOKS
     }
@@ -135,30 +135,16 @@ impl Store {
         has_room
     }
 
-    /// Compacts what was deleted, if that is due. Call it about once a second, on a thread that may block.
-    pub(crate) fn reclaim(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
-        match self.reclaim_now(should_stop) {
-            Err(StoreError::Stopping) => Ok(()),
-            reclaimed => reclaimed,
-        }
-    }
-
-    fn reclaim_now(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
-        self.write_back()?;
-        self.note_manifest();
+    /// Compacts what was deleted, if that is due.
+    pub(super) fn compact_debris(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
         // RocksDB removes files in the background, so some go only after the compaction has returned.
         let mut shredder = self.shredder.lock();
         shredder.shred(&should_stop);
         shredder.let_go();
         let log = self.family(&Kind::Chunk.of(0));
         let free_bytes = self.directory.free_bytes().unwrap_or(u64::MAX);
-        let is_idle = self.debris.lock().look_if_idle();
         let Some(debris) = self.debris.lock().take_if_due(self.table_bytes(Family::Log), free_bytes) else {
-            return if is_idle && self.journal_size() >= LEAST_DEAD_BYTES {
-                self.empty_journal()
-            } else {
-                Ok(())
-            };
+            return Ok(());
         };
         let is_covered = |file: &LiveFile| {
             debris.spans.values().any(|(low, high)| {
@@ -181,13 +167,6 @@ impl Store {
         }
         shredder.shred(should_stop);
         Ok(())
-    }
-
-    /// Ends any compaction, so that closing does not wait for it. RocksDB flushes first. Nothing may be
-    /// committed afterwards.
-    pub(crate) fn stop_compacting(&self) {
-        self.db.cancel_all_background_work(false);
-        self.note_manifest();
     }
 }
 

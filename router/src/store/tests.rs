@@ -7,6 +7,7 @@ use fastrand::Rng;
 use super::Store;
 use super::batch::Batch;
 use super::chunk::{Packer, Record};
+use super::directory::is_numbered;
 use super::keys::{Key, Kind};
 use crate::Budget;
 
@@ -93,4 +94,19 @@ fn nothing_is_committed_after_a_switch_has_failed() {
     store.stop_compacting();
     let failure = (0..100).find_map(|_| store.commit(any_batch(&mut model, &mut rng)).err());
     assert!(failure.is_some() && store.journal.lock().is_err());
+}
+
+#[test]
+fn store_opens_without_the_empty_log_of_rocksdb() {
+    let directory = tempfile::tempdir().expect("a folder");
+    let (store, mut model, mut rng) =
+        (Store::open(directory.path(), MEMORY).expect("open"), Model::new(), Rng::with_seed(3));
+    (0..50).for_each(|_| assert!(store.commit(any_batch(&mut model, &mut rng)).is_ok()));
+    let files = std::fs::read_dir(store.directory.database()).expect("list").flatten();
+    let logs: Vec<_> =
+        files.filter(|it| is_numbered(&it.file_name().to_string_lossy(), "", ".log")).collect();
+    drop(store);
+    assert!(!logs.is_empty());
+    logs.iter().for_each(|log| std::fs::remove_file(log.path()).expect("remove"));
+    assert_agrees(&Store::open(directory.path(), MEMORY).expect("open"), &model, &mut rng);
 }
