@@ -36,6 +36,7 @@ mod shared;
 mod start_up_code;
 mod traces;
 mod transport;
+mod workers;
 
 #[doc(hidden)]
 pub use cli::run_command_line;

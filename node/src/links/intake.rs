@@ -8,6 +8,7 @@ use super::transactions::TransactionId;
 use crate::dialect::Dialect;
 use crate::protocol::{DeliveryId, LinkId};
 use crate::traces::Outcome;
+use crate::workers;
 
 /// A delivery that has come in whole.
 #[derive(Clone, Copy)]
@@ -77,10 +78,15 @@ impl Links {
             return host.publish(publication);
         };
         let count = arrivals.len() as u32;
-        if producing.stride.is_patient(count, self.now, |ticket| host.is_synced(ticket)) {
+        let is_patient = producing.stride.is_patient(count, self.now, |ticket| host.is_synced(ticket));
+        let is_crowded = count == 1 && !is_patient && workers::are_all_busy();
+        if is_patient || is_crowded {
             publication.allow_delay();
         }
         let receipt = host.publish(publication);
+        if is_crowded {
+            workers::commit_when_idle(host);
+        }
         producing.stride.note(count, receipt.ticket);
         receipt
     }

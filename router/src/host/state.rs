@@ -30,7 +30,7 @@ const WORTH_A_SYNC: usize = 16 << 10;
 pub(super) enum Haste {
     /// Nobody waits for it.
     Lazy,
-    /// Those who wait for it go on sending meanwhile.
+    /// More is likely to join it in a moment.
     Soon,
     Now,
 }

@@ -122,7 +122,7 @@ impl Publication {
         self.size + self.slot_bytes + self.ids.size()
     }
 
-    /// Its sender is not held up by the wait, so a small commit may put it off for a millisecond.
+    /// More messages are likely to follow, so a small commit may put it off for a millisecond.
     pub fn allow_delay(&mut self) {
         self.is_patient = true;
     }
