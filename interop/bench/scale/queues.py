@@ -48,7 +48,9 @@ def measure(count: int) -> Column:
         traffic = load(node, ONE, count=TRAFFIC)
         return column | {
             cpu("taking the message of each"): draining["cpu_s"],
-            cpu("first traffic, which has their changes flushed"): first["cpu_us"] * FIRST_TRAFFIC / 1e6,
+            cpu("first traffic, which has their changes flushed"): first["cpu_us"]
+            * FIRST_TRAFFIC
+            / 1e6,
             Row("later traffic on one of them, msg/s"): traffic["rate"],
             Row("for each of its messages, CPU us", growth=FLAT_TIME): traffic[
                 "cpu_us"
