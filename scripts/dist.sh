@@ -21,6 +21,8 @@ name="amqp10-$("$binary" --version | cut -d ' ' -f 2)-linux-$(uname -m)"
 rm -rf "${work:?}/$name"
 mkdir "$work/$name"
 cp -r README.md LICENSE docs deploy "$work/$name/"
+# The examples that the docs link to.
+cp --parents node/examples/embedded.rs interop/java/src/test/java/amqp10/jms/example/Shop.java "$work/$name/"
 strip -o "$work/$name/amqp10" "$binary"
 cargo tree --locked -p amqp10-node --edges normal --prefix none --format '{p}: {l}' |
     grep -v -e '^amqp10' -e '(\*)$' | sort -u >"$work/$name/DEPENDENCIES"
