@@ -226,7 +226,7 @@ fn serve(
     announce: &mpsc::Sender<Urls>,
     stop: oneshot::Receiver<()>,
 ) -> Result<(), Cause> {
-    let runtime = crate::workers::start(tokio::runtime::Builder::new_multi_thread().thread_name(THREAD_NAME));
+    let runtime = crate::runtime::start(tokio::runtime::Builder::new_multi_thread().thread_name(THREAD_NAME));
     runtime.map_err(Cause::io("start the node's threads"))?.block_on(async {
         let node = server::Node::start(settings).await.map_err(|error| match error {
             // Its own text advises flags, which a program does not have.

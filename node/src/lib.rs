@@ -30,13 +30,13 @@ mod links;
 mod pcre;
 mod peer;
 mod protocol;
+mod runtime;
 mod server;
 mod shared;
 #[cfg(target_env = "gnu")]
 mod start_up_code;
 mod traces;
 mod transport;
-mod workers;
 
 #[doc(hidden)]
 pub use cli::run_command_line;

@@ -124,9 +124,8 @@ pub struct Router {
 impl Router {
     /// Opens or creates a data directory. It reads definitions and counts, and no messages.
     pub fn open(directory: &Path, options: Options) -> Result<Self, StoreError> {
-        let store = Arc::new(Store::open(directory, options.memory_limit / 16 * 6)?);
-        // A member does not wait, since another can take over.
-        Self::start(Arc::clone(&store), Sink::Store, options).inspect(|_| store.wait_for_room(true))
+        let store = Store::open(directory, options.memory_limit / 16 * 6)?;
+        Self::start(Arc::new(store), Sink::Store, options)
     }
 
     /// Opens a router whose batches go through `journal`. The replica must have applied all earlier ones.
@@ -273,6 +272,16 @@ impl Router {
     /// Whether producers are held back, because that, less the room to compact, is under `min_free_disk`.
     pub fn disk_is_low(&self) -> bool {
         self.services.disk_is_low.load(Ordering::Relaxed)
+    }
+
+    /// From now until the router closes, a write that finds the disk full waits for room, and does not fail it.
+    pub fn wait_for_room(&self) {
+        self.services.store.upgrade().inspect(|store| store.wait_for_room(true));
+    }
+
+    /// Whether a write is waiting so.
+    pub fn is_waiting_for_room(&self) -> bool {
+        self.services.store.upgrade().is_some_and(|store| store.is_waiting_for_room())
     }
 
     /// Whether the store has failed.

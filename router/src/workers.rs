@@ -192,7 +192,8 @@ pub(crate) fn check_disk(store: &Store, services: &Services) {
     let min_free_disk = services.options.min_free_disk;
     let for_compaction = store.room_to_compact();
     let spare = free.saturating_sub(for_compaction);
-    let (is_low, is_critical) = (spare < min_free_disk, spare < min_free_disk / 2);
+    let (is_low, is_critical) =
+        (spare < min_free_disk || store.is_waiting_for_room(), spare < min_free_disk / 2);
     if services.disk_is_critical.swap(is_critical, Relaxed) && !is_critical {
         services.journal.ring_at(Instant::now());
     }

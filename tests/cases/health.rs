@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use amqp10_tests::{Client, Node, SyncFaults, wait_until};
 
-fn status_of(node: &Node, path: &str) -> String {
+pub(crate) fn status_of(node: &Node, path: &str) -> String {
     let address = node.http_address();
     let mut socket = TcpStream::connect(&address).expect("connect");
     socket.set_read_timeout(Some(Duration::from_secs(60))).expect("set a time-out");

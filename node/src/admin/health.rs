@@ -73,6 +73,9 @@ impl Readiness {
 
     /// Why a client that came now would not be served.
     fn obstacle(&self) -> Option<&'static str> {
+        if self.get().is_some_and(|ready| ready.shared.router.is_waiting_for_room()) {
+            return Some("the disk is full");
+        }
         let has_router = self.get().is_some_and(|ready| ready.shared.check_lease(Instant::now()).is_none());
         match self.base().filter(|base| !base.is_stopping()).and_then(|base| base.cluster.as_ref()) {
             _ if has_router => None,

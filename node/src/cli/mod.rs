@@ -114,7 +114,7 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
     let runtime = |mut builder: Builder| builder.enable_all().build();
     match command {
         Command::Serve(args) => {
-            crate::workers::start(&mut Builder::new_multi_thread())?.block_on(serve::run(args))
+            crate::runtime::start(&mut Builder::new_multi_thread())?.block_on(serve::run(args))
         }
         Command::Send(args) => runtime(Builder::new_current_thread())?.block_on(send::run(args)),
         Command::Receive(args) => runtime(Builder::new_current_thread())?.block_on(receive::run(args)),

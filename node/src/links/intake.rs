@@ -7,8 +7,8 @@ use super::Links;
 use super::transactions::TransactionId;
 use crate::dialect::Dialect;
 use crate::protocol::{DeliveryId, LinkId};
+use crate::runtime;
 use crate::traces::Outcome;
-use crate::workers;
 
 /// A delivery that has come in whole.
 #[derive(Clone, Copy)]
@@ -79,13 +79,13 @@ impl Links {
         };
         let count = arrivals.len() as u32;
         let is_patient = producing.stride.is_patient(count, self.now, |ticket| host.is_synced(ticket));
-        let is_crowded = count == 1 && !is_patient && workers::are_all_busy();
+        let is_crowded = count == 1 && !is_patient && runtime::are_all_workers_busy();
         if is_patient || is_crowded {
             publication.allow_delay();
         }
         let receipt = host.publish(publication);
         if is_crowded {
-            workers::commit_when_idle(host);
+            runtime::commit_when_idle(host);
         }
         producing.stride.note(count, receipt.ticket);
         receipt

@@ -40,6 +40,10 @@ impl Stage {
                 return Err(error);
             }
         }
+        // Not earlier, since no signal ends a start. A member exits, so that another takes over.
+        if lease.is_none() {
+            router.wait_for_room();
+        }
         let shared = Shared::new(Arc::clone(&self.base), router, lease);
         shared.peers.provide_ends(&shared.router.host(DEFAULT_HOST), &shared.policy);
         Ok(shared)

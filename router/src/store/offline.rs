@@ -37,7 +37,7 @@ impl Store {
         let open_all = || fs::read_dir(&folder)?.try_for_each(|entry| File::open(entry?.path()).map(drop));
         open_all().map_err(|cause| unusable(&directory.path, cause))?;
         let folder = survey.readable().map_err(|cause| unusable(&directory.path, cause))?;
-        let (options, families) = tuning::options(shares, false, survey.recovery())?;
+        let (options, families) = tuning::options(shares, false)?;
         let db = DB::open_cf_descriptors_read_only(&options, &folder, families, false);
         Ok((Self::around(db.map_err(|error| survey.explain(error))?, directory, shares), survey))
     }

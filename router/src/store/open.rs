@@ -31,7 +31,7 @@ impl Store {
         // Opening to write removes the tables that a cut manifest has lost, so any refusal comes first.
         let mut survey = if is_new { Survey::default() } else { Self::survey(&directory)? };
         survey.repair()?;
-        let (options, families) = tuning::options(shares, is_new, survey.recovery())?;
+        let (options, families) = tuning::options(shares, is_new)?;
         let db =
             DB::open_cf_descriptors(&options, &folder, families).map_err(|error| survey.explain(error))?;
         let mut store = Self::around(db, directory, shares);

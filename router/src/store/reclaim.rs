@@ -137,15 +137,12 @@ impl Store {
 
     /// Compacts what was deleted, if that is due.
     pub(super) fn compact_debris(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
-        // RocksDB removes files in the background, so some go only after the compaction has returned.
-        let mut shredder = self.shredder.lock();
-        shredder.shred(&should_stop);
-        shredder.let_go();
         let log = self.family(&Kind::Chunk.of(0));
         let free_bytes = self.directory.free_bytes().unwrap_or(u64::MAX);
         let Some(debris) = self.debris.lock().take_if_due(self.table_bytes(Family::Log), free_bytes) else {
             return Ok(());
         };
+        if debris.is_of_a_backlog() { self.empty_journal() } else { self.flush() }?;
         let is_covered = |file: &LiveFile| {
             debris.spans.values().any(|(low, high)| {
                 file.start_key.as_ref() <= Some(high) && file.end_key.as_ref() >= Some(low)
@@ -157,10 +154,10 @@ impl Store {
             .map_err(failed)?
             .into_iter()
             .filter(|it| it.column_family_name == LOG_FAMILY);
+        let mut shredder = self.shredder.lock();
         shredder.hold(
             files.filter(is_covered).map(|file| self.db.path().join(file.name.trim_start_matches('/'))),
         );
-        if debris.is_of_a_backlog() { self.empty_journal() } else { self.flush() }?;
         for (low, high) in debris.spans.values() {
             // It returns no error: RocksDB keeps that, and fails the journal's next write with it.
             self.db.compact_range_cf(log, Some(low), Some(high));

@@ -3,8 +3,8 @@
 //! A write that found no room has confirmed nothing, and can be made again. RocksDB refuses writes after a flush that
 //! found none, and takes them again by itself once it has finished that flush.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ const MOST_TRIES_WITH_ROOM: u32 = 300;
 #[derive(Default)]
 pub(super) struct Patience {
     is_wanted: AtomicBool,
-    is_waiting: AtomicBool,
+    waiting_threads: AtomicUsize,
 }
 
 impl Store {
@@ -29,32 +29,35 @@ impl Store {
         self.patience.is_wanted.store(is_wanted, Relaxed);
     }
 
+    pub(crate) fn is_waiting_for_room(&self) -> bool {
+        self.patience.waiting_threads.load(Relaxed) > 0
+    }
+
     /// Repeats `write` for as long as it finds no room.
     pub(super) fn patiently<T>(
         &self,
         mut write: impl FnMut() -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let Patience { is_wanted, is_waiting } = &self.patience;
-        let (mut tries_with_room, mut has_waited) = (0, false);
-        loop {
-            match write() {
-                Err(StoreError::NoRoom(cause))
-                    if is_wanted.load(Relaxed) && tries_with_room < MOST_TRIES_WITH_ROOM =>
-                {
-                    if !is_waiting.swap(true, Relaxed) {
-                        tracing::error!(cause, "the disk is full: storing waits for room");
-                    }
-                }
-                result => {
-                    if has_waited && result.is_ok() && is_waiting.swap(false, Relaxed) {
-                        tracing::info!("storing goes on");
-                    }
-                    return result;
-                }
-            }
-            has_waited = true;
-            tries_with_room += u32::from(self.directory.free_bytes() >= Some(AMPLE_BYTES));
-            thread::sleep(PAUSE);
+        let Patience { is_wanted, waiting_threads } = &self.patience;
+        let must_wait =
+            |result: &Result<T, _>| matches!(result, Err(StoreError::NoRoom(_))) && is_wanted.load(Relaxed);
+        let mut result = write();
+        if !must_wait(&result) {
+            return result;
         }
+        if let (0, Err(error)) = (waiting_threads.fetch_add(1, Relaxed), &result) {
+            let mib = self.shares.log_memtable().div_ceil(1 << 20);
+            tracing::error!(cause = %error, "the disk is full: storing waits for room, and may need {mib} MiB of it");
+        }
+        let mut tries_with_room = 0;
+        while must_wait(&result) && tries_with_room < MOST_TRIES_WITH_ROOM {
+            thread::sleep(PAUSE);
+            tries_with_room += u32::from(self.directory.free_bytes() >= Some(AMPLE_BYTES));
+            result = write();
+        }
+        if waiting_threads.fetch_sub(1, Relaxed) == 1 && result.is_ok() {
+            tracing::info!("storing goes on");
+        }
+        result
     }
 }

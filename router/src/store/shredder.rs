@@ -36,10 +36,6 @@ impl Shredder {
             }
         }
     }
-
-    pub(super) fn let_go(&mut self) {
-        self.0.clear();
-    }
 }
 
 #[cfg(test)]

@@ -97,16 +97,25 @@ fn nothing_is_committed_after_a_switch_has_failed() {
 }
 
 #[test]
-fn store_opens_without_the_empty_log_of_rocksdb() {
+fn store_opens_whatever_became_of_the_empty_log_of_rocksdb() {
     let directory = tempfile::tempdir().expect("a folder");
-    let (store, mut model, mut rng) =
-        (Store::open(directory.path(), MEMORY).expect("open"), Model::new(), Rng::with_seed(3));
-    (0..50).for_each(|_| assert!(store.commit(any_batch(&mut model, &mut rng)).is_ok()));
-    let files = std::fs::read_dir(store.directory.database()).expect("list").flatten();
-    let logs: Vec<_> =
-        files.filter(|it| is_numbered(&it.file_name().to_string_lossy(), "", ".log")).collect();
-    drop(store);
-    assert!(!logs.is_empty());
-    logs.iter().for_each(|log| std::fs::remove_file(log.path()).expect("remove"));
-    assert_agrees(&Store::open(directory.path(), MEMORY).expect("open"), &model, &mut rng);
+    let (mut model, mut rng) = (Model::new(), Rng::with_seed(3));
+    let open = || Store::open(directory.path(), MEMORY).expect("open");
+    for garbage in [None, Some(100), Some(40_000)] {
+        let store = open();
+        (0..50).for_each(|_| assert!(store.commit(any_batch(&mut model, &mut rng)).is_ok()));
+        let files = std::fs::read_dir(store.directory.database()).expect("list").flatten();
+        let logs: Vec<_> =
+            files.filter(|it| is_numbered(&it.file_name().to_string_lossy(), "", ".log")).collect();
+        drop(store);
+        assert!(!logs.is_empty());
+        for log in logs {
+            match garbage {
+                Some(size) => std::fs::write(log.path(), (0..size).map(|_| rng.u8(..)).collect::<Vec<_>>()),
+                None => std::fs::remove_file(log.path()),
+            }
+            .expect("harm the log");
+        }
+        assert_agrees(&open(), &model, &mut rng);
+    }
 }

@@ -8,6 +8,8 @@ use rocksdb::{
 use super::{LOG_FAMILY, failed};
 use crate::StoreError;
 
+const MOST_MEMTABLE: usize = 64 << 20;
+
 /// How the store's memory is used.
 #[derive(Clone, Copy)]
 pub(super) struct Shares {
@@ -33,19 +35,23 @@ impl Shares {
             journal_file: (6 * part as u64).min(96 << 20),
         }
     }
+
+    pub(super) fn log_memtable(self) -> usize {
+        (4 * self.part).min(MOST_MEMTABLE)
+    }
 }
 
 pub(super) fn options(
-    Shares { part, .. }: Shares,
+    shares @ Shares { part, .. }: Shares,
     create: bool,
-    recovery: DBRecoveryMode,
 ) -> Result<(Options, [ColumnFamilyDescriptor; 2]), StoreError> {
     let blocks = Cache::new_lru_cache(2 * part);
 
     let mut database = Options::default();
     database.create_if_missing(create);
     database.create_missing_column_families(create);
-    database.set_wal_recovery_mode(recovery);
+    // Nothing is written to RocksDB's logs, so nothing in them matters.
+    database.set_wal_recovery_mode(DBRecoveryMode::SkipAnyCorruptedRecord);
     // With no log of its own, only this keeps the two families at the same batch.
     database.set_atomic_flush(true);
     database.set_max_background_jobs(3);
@@ -75,7 +81,7 @@ pub(super) fn options(
         }
         let mut options = Options::default();
         options.set_block_based_table_factory(&table);
-        options.set_write_buffer_size(memtable.min(64 << 20));
+        options.set_write_buffer_size(memtable);
         options.set_max_write_buffer_number(2);
         options.set_compression_type(compression);
         // Nearly every key is deleted soon; a file that is mostly deletions is compacted at once. Among bodies
@@ -85,8 +91,8 @@ pub(super) fn options(
         }
         options
     };
-    let state = family(DEFAULT_COLUMN_FAMILY_NAME, part, 4 << 10, DBCompressionType::Lz4);
-    let mut log = family(LOG_FAMILY, 4 * part, 32 << 10, DBCompressionType::None);
+    let state = family(DEFAULT_COLUMN_FAMILY_NAME, part.min(MOST_MEMTABLE), 4 << 10, DBCompressionType::Lz4);
+    let mut log = family(LOG_FAMILY, shares.log_memtable(), 32 << 10, DBCompressionType::None);
     // A queue's chunks are put and deleted in order, so the memtable starts where it was for that kind and owner.
     let log =
         log.get_options_from_string("memtable_insert_with_hint_prefix_extractor=rocksdb.CappedPrefix.9");

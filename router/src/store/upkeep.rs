@@ -10,6 +10,10 @@ impl Store {
     /// Writes the recent changes back, and gives back what space it should. Call it about once a second, on a
     /// thread that may block.
     pub(crate) fn reclaim(&self, should_stop: impl Fn() -> bool) -> Result<(), StoreError> {
+        // RocksDB removes files in the background, so some go only after the last compaction has returned.
+        let mut shredder = std::mem::take(&mut *self.shredder.lock());
+        shredder.shred(&should_stop);
+        drop(shredder);
         let tidy = || {
             self.write_back()?;
             self.note_manifest();

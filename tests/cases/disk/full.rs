@@ -178,3 +178,12 @@ fn node_does_not_start_on_a_full_disk_and_keeps_all_for_when_there_is_room() {
     disk.mend();
     assert_kept_all(&disk, disk.start(CONFIG).expect("start"), ledger, &["orders"]);
 }
+
+#[test]
+fn start_that_fills_the_disk_with_its_entities_fails_and_does_not_wait() {
+    let disk = Disk::empty();
+    disk.limit_to(MIB / 2);
+    let queues: String = (0..3000).map(|at| format!("[[queue]]\nname = 'q{at}'\n")).collect();
+    let Err(refusal) = disk.start(&queues) else { panic!("it started") };
+    assert!(refusal.stderr.contains("journal-b.log: No space left on device"), "{}", refusal.stderr);
+}

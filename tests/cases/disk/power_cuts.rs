@@ -11,6 +11,7 @@ use super::ledger::{Breach, Ledger};
 use super::worker::Worker;
 use super::workload::{self, CONFIG};
 use super::{assert_store_is_sound, seeds};
+use crate::health::status_of;
 
 const SIGKILL: i32 = 9;
 const ROUNDS: usize = 6;
@@ -198,6 +199,8 @@ fn failed_sync_at_any_moment_stops_the_node_and_loses_nothing() {
 /// With no `min_free_disk`, nothing holds producers back, so a write, a flush or a compaction finds the disk full.
 #[test]
 fn node_waits_on_a_disk_that_fills_to_the_last_byte_and_loses_nothing() {
+    const WAITS: &str = "storing waits for room";
+    const GOES_ON: &str = "storing goes on";
     for seed in seeds(1) {
         let mut trial = Trial::new(seed);
         for gets_room in [true, true, false].repeat(2) {
@@ -207,22 +210,29 @@ fn node_waits_on_a_disk_that_fills_to_the_last_byte_and_loses_nothing() {
             disk.plan(Fault::Fill, moment);
             std::thread::scope(|scope| {
                 scope.spawn(|| workload::run(&node, ledger, random));
-                wait_until("the node to wait", || {
-                    node.log().contains("storing waits for room").then_some(())
+                wait_until("the node to wait", || node.log().contains(WAITS).then_some(()));
+                // A compaction may free some room meanwhile.
+                wait_until("the probe to fail", || {
+                    (status_of(&node, "/readyz") == "503" || node.log().contains(GOES_ON)).then_some(())
                 });
                 if gets_room {
                     disk.mend();
                     let mut producer = Worker::connect(&node, ledger, Rng::with_seed(0)).expect("connect");
                     let link = producer.peer.sender("orders").expect("attach");
                     producer.send_new(link, "orders", 1, 1000).expect("the node goes on by itself");
-                    wait_until("it to say so", || node.log().contains("storing goes on").then_some(()));
+                    wait_until("it to say so", || node.log().contains(GOES_ON).then_some(()));
                     disk.plan(Fault::Stop, Moment { names: 0, calls: last_calls });
                 } else {
                     node.terminate();
                 }
             });
             let (status, log) = (node.exit_status(), node.log());
-            assert_eq!(status.code(), (!gets_room).then_some(1), "{log}");
+            let is_as_expected = match status.code() {
+                None => gets_room,
+                Some(0) => !gets_room && log.rfind(GOES_ON) > log.rfind(WAITS),
+                Some(code) => !gets_room && code == 1,
+            };
+            assert!(is_as_expected, "{status}");
             assert!(log.contains("No space left on device") && !log.contains("panicked"), "{log}");
             trial.disk.mend();
             trial.cut_power_or_not();

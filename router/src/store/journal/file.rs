@@ -28,8 +28,16 @@ pub(super) struct JournalFile {
     pub(super) size: u64,
     /// What lies before the next record in its block.
     last_block: Vec<u8>,
-    /// None once the file system has refused it.
-    is_direct: Option<bool>,
+    way: Way,
+}
+
+/// How the file is set to be written.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Cached,
+    Direct,
+    /// The file system has refused the direct way.
+    OnlyCached,
 }
 
 fn cannot_write(path: &Path, cause: &io::Error) -> String {
@@ -70,8 +78,8 @@ impl Write for Output<'_> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let direct = self.stage.is_huge || self.filled < CACHED_WRITE;
-        self.file.write(&self.stage.bytes()[..self.filled], self.offset, direct)?;
+        let way = if self.stage.is_huge || self.filled < CACHED_WRITE { Way::Direct } else { Way::Cached };
+        self.file.write(&self.stage.bytes()[..self.filled], self.offset, way)?;
         self.offset += std::mem::take(&mut self.filled) as u64;
         Ok(())
     }
@@ -81,7 +89,7 @@ impl JournalFile {
     pub(super) fn open(path: PathBuf, create: bool) -> Result<Self, StoreError> {
         let file = File::options().write(true).create(create).truncate(create).open(&path);
         let (size, file) = file.and_then(|it| Ok((it.metadata()?.len(), it))).map_err(failed(&path))?;
-        Ok(Self { path, file, size, last_block: Vec::new(), is_direct: Some(false) })
+        Ok(Self { path, file, size, last_block: Vec::new(), way: Way::Cached })
     }
 
     /// Syncs an opening record over whatever the file holds, and returns the next place.
@@ -123,6 +131,7 @@ impl JournalFile {
         if end > out.file.size && (1..SMALL_RECORD).contains(&transcript.size()) {
             end = end.next_multiple_of(STRIDE);
         }
+        // Even if the write fails: repeated, it then does without the zeros, and may fit.
         out.file.size = out.file.size.max(end);
         io::copy(&mut io::repeat(0).take(end - written), &mut out)?;
         out.flush()?;
@@ -130,14 +139,14 @@ impl JournalFile {
         Ok(next)
     }
 
-    fn write(&mut self, blocks: &[u8], offset: u64, direct: bool) -> io::Result<()> {
-        if self.is_direct == Some(!direct) {
-            self.is_direct = bypass_cache(&self.file, direct).then_some(direct);
+    fn write(&mut self, blocks: &[u8], offset: u64, way: Way) -> io::Result<()> {
+        if ![way, Way::OnlyCached].contains(&self.way) {
+            self.way = if bypass_cache(&self.file, way == Way::Direct) { way } else { Way::OnlyCached };
         }
         match self.file.write_all_at(blocks, offset) {
             // This file system has larger blocks, or has taken only a part of one.
             Err(cause) if cause.kind() == io::ErrorKind::InvalidInput && bypass_cache(&self.file, false) => {
-                self.is_direct = None;
+                self.way = Way::OnlyCached;
                 self.file.write_all_at(blocks, offset)
             }
             written => written,

@@ -40,7 +40,7 @@ pub(crate) fn start(builder: &mut Builder) -> io::Result<Runtime> {
     builder.enable_all().build()
 }
 
-pub(crate) fn are_all_busy() -> bool {
+pub(crate) fn are_all_workers_busy() -> bool {
     WORKERS.with(|own| own.get().is_some_and(|workers| workers.idle.load(Relaxed) == 0))
 }
 
@@ -59,11 +59,11 @@ mod tests {
     fn only_a_runtime_with_no_idle_worker_is_busy() {
         for (count, expected) in [(1, true), (2, false)] {
             let runtime = start(Builder::new_multi_thread().worker_threads(count)).expect("a runtime");
-            let looks =
-                (0..1000).map(|_| runtime.block_on(runtime.spawn(async { are_all_busy() })).expect("join"));
+            let looks = (0..1000)
+                .map(|_| runtime.block_on(runtime.spawn(async { are_all_workers_busy() })).expect("join"));
             assert_eq!(looks.into_iter().all(|is_busy| is_busy), expected, "{count} workers");
         }
-        assert!(!are_all_busy(), "this thread is no worker");
+        assert!(!are_all_workers_busy(), "this thread is no worker");
     }
 
     #[test]
