@@ -53,9 +53,16 @@ def stall(node: Node, client: Client) -> Any:
     return session.connection
 
 
+def purge_bait(node: Node, client: Client) -> Any:
+    """The same backlog comes and goes with no consumer, since it sets the peak of memory."""
+    load(node, QUEUE, only="send", count=BAIT)
+    expect("purged", api(node, f"queues/{QUEUE}/purge", {})["count"], BAIT)
+    return client.connect()
+
+
 def traffic(count: int, is_hindered: bool) -> Figures:
     with fresh_node() as node, Client(node) as client:
-        idler = stall(node, client) if is_hindered else client.connect()
+        idler = (stall if is_hindered else purge_bait)(node, client)
         held = locked(node) if is_hindered else 0
         with repeating(lambda: idler.write(frame()), HEARTBEAT_S, HEARTBEAT_S):
             figures = load(node, QUEUE, count=count, hold=int(is_hindered))
