@@ -250,7 +250,10 @@ DAMAGE = {
     "file twice": (lambda raw, files: vouched(files + files[-1:]), "twice"),
     "no format": (lambda raw, files: vouched(files[1:]), "no file 'format'"),
     "no database": (lambda raw, files: vouched(files[:1]), "CURRENT"),
-    "no log": (lambda raw, files: vouched(without(files, ".log")), "write-ahead log"),
+    "no log": (
+        lambda raw, files: vouched(without(files, ".log")),
+        "journal-a.log is missing",
+    ),
     "no journal": (
         lambda raw, files: vouched(without(files, "-b.log")),
         "journal-b.log is missing",
