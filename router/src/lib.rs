@@ -45,7 +45,7 @@ pub use signal::Listener;
 pub use store::{Checkpoint, Journal, Replica, Restore};
 // For the node's Raft log, which is a RocksDB too.
 #[doc(hidden)]
-pub use store::{Survey, Watermark};
+pub use store::{Survey, Watermark, write_after_stall};
 pub use time::Timestamp;
 pub use topology::{
     Address, EntityKind, IdleLimit, Key, Lifetime, Log, Overflow, Publisher, QueueSettings, Republish,

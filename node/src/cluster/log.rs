@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use amqp10_router::{Replica, Survey, Watermark};
+use amqp10_router::{Replica, Survey, Watermark, write_after_stall};
 use futures_util::{Stream, StreamExt, stream};
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogState, RaftLogReader};
@@ -139,23 +139,34 @@ impl Log {
 
     /// Returns once it is synced.
     pub(super) async fn set_record(&self, key: &str, value: &impl Serialize) -> io::Result<()> {
-        let mut batch = WriteBatch::default();
-        batch.put(key, encode(value)?);
-        self.write_synced(batch).await
+        let (key, value) = (key.to_owned(), encode(value)?);
+        self.write_synced(move |batch, _| batch.put(&key, &value)).await
     }
 
-    async fn write(&self, batch: WriteBatch, report: Report) -> io::Result<()> {
+    async fn write(
+        &self,
+        fill: impl Fn(&mut WriteBatch, &ColumnFamily) + Send + 'static,
+        report: Report,
+    ) -> io::Result<()> {
         let log = self.clone();
         blocking(move || {
-            log.db.write(batch).map_err(io::Error::other)?;
+            let build = || {
+                let mut batch = WriteBatch::default();
+                fill(&mut batch, log.entries());
+                batch
+            };
+            write_after_stall(&log.db, true, build).map_err(io::Error::other)?;
             log.syncs.send(report).map_err(|_| io::Error::other("the log's thread has ended"))
         })
         .await
     }
 
-    async fn write_synced(&self, batch: WriteBatch) -> io::Result<()> {
+    async fn write_synced(
+        &self,
+        fill: impl Fn(&mut WriteBatch, &ColumnFamily) + Send + 'static,
+    ) -> io::Result<()> {
         let (report, synced) = oneshot::channel();
-        self.write(batch, Box::new(|result| drop(report.send(result)))).await?;
+        self.write(fill, Box::new(|result| drop(report.send(result)))).await?;
         synced.await.map_err(io::Error::other)?
     }
 
@@ -265,26 +276,30 @@ impl RaftLogStorage<Types> for Log {
     where
         I: IntoIterator<Item = Entry, IntoIter: Send> + Send,
     {
-        let mut batch = WriteBatch::default();
+        let mut records = Vec::new();
         for entry in entries {
             let value = encode(&entry)?;
             self.written.fetch_add(value.len() as u64 + ENTRY_OVERHEAD, Relaxed);
-            batch.put_cf(self.entries(), entry.log_id.index.to_be_bytes(), value);
+            records.push((entry.log_id.index.to_be_bytes(), value));
         }
-        self.write(batch, Box::new(|result| flushed.io_completed(result))).await
+        let fill = move |batch: &mut WriteBatch, entries: &ColumnFamily| {
+            records.iter().for_each(|(key, value)| batch.put_cf(entries, key, value));
+        };
+        self.write(fill, Box::new(|result| flushed.io_completed(result))).await
     }
 
     async fn truncate_after(&mut self, last: Option<LogId>) -> io::Result<()> {
-        let (mut batch, first) = (WriteBatch::default(), last.map_or(0, |last| last.index + 1));
-        batch.delete_range_cf(self.entries(), first.to_be_bytes(), u64::MAX.to_be_bytes());
-        self.write_synced(batch).await
+        let [first, end] = [last.map_or(0, |last| last.index + 1), u64::MAX].map(u64::to_be_bytes);
+        self.write_synced(move |batch, entries| batch.delete_range_cf(entries, first, end)).await
     }
 
     async fn purge(&mut self, last: LogId) -> io::Result<()> {
-        let mut batch = WriteBatch::default();
-        batch.put(PURGED, encode(&last)?);
-        batch.delete_range_cf(self.entries(), 0_u64.to_be_bytes(), (last.index + 1).to_be_bytes());
-        self.write_synced(batch).await?;
+        let (purged, [first, end]) = (encode(&last)?, [0, last.index + 1].map(u64::to_be_bytes));
+        self.write_synced(move |batch, entries| {
+            batch.put(PURGED, &purged);
+            batch.delete_range_cf(entries, first, end);
+        })
+        .await?;
         // Whole files go at once, without waiting for a compaction. Raft does not wait for that either.
         let log = self.clone();
         tokio::task::spawn_blocking(move || {

@@ -22,6 +22,7 @@ mod replica;
 mod restore;
 mod room;
 mod shredder;
+mod stall;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -46,6 +47,7 @@ pub use self::replica::{Journal, Replica};
 pub use self::restore::Restore;
 use self::room::Patience;
 use self::shredder::Shredder;
+pub use self::stall::write_after_stall;
 use self::tuning::Shares;
 use crate::StoreError;
 

@@ -7,15 +7,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::RwLockUpgradableReadGuard;
 use rocksdb::properties::NUM_IMMUTABLE_MEM_TABLE;
-use rocksdb::{ErrorKind, FlushOptions, WriteBatch, WriteOptions};
+use rocksdb::{ErrorKind, FlushOptions, WriteBatch};
 
 use super::Store;
 use super::batch::Batch;
 use super::encoding::Put;
 use super::journal::JournalFiles;
 use super::keys::{Family, Kind};
-use super::recent::Step;
+use super::recent::{Recent, Step};
 use super::reclaim::Debris;
+use super::stall::write_after_stall;
 use crate::StoreError;
 
 /// About what RocksDB's batch takes for a change, besides its value.
@@ -66,15 +67,29 @@ impl Store {
         if recent.is_empty() {
             return Ok(());
         }
+        let mut debris = Debris::default();
+        let build = || {
+            debris = Debris::of(recent.dead_bytes, recent.written);
+            self.write_batch(&recent, &mut debris)
+        };
+        write_after_stall(&self.db, false, build).map_err(|error| self.failed(error))?;
+        self.debris.lock().add(debris);
+        self.unflushed.fetch_add(recent.bytes, Relaxed);
+        // They are freed outside the lock.
+        let written = std::mem::take(&mut *RwLockUpgradableReadGuard::upgrade(recent));
+        drop(written);
+        Ok(())
+    }
+
+    fn write_batch(&self, recent: &Recent, debris: &mut Debris) -> WriteBatch {
         let mut number = Vec::new();
         let stamp = recent.number.map(|it| {
             number.put(it);
             Step::Put(Kind::Journal.of(0), &number)
         });
         let mut write = WriteBatch::with_capacity_bytes(recent.bytes + CHANGE_BYTES * (recent.count() + 1));
-        let mut debris = Debris::of(recent.dead_bytes, recent.written);
         for step in recent.steps().chain(stamp) {
-            self.note_debris(&step, &mut debris);
+            self.note_debris(&step, debris);
             match step {
                 Step::Put(key, value) => write.put_cf(self.family(&key), key.bytes(), value),
                 Step::Delete(key) => write.delete_cf(self.family(&key), key.bytes()),
@@ -83,15 +98,7 @@ impl Store {
                 }
             }
         }
-        let mut options = WriteOptions::default();
-        options.disable_wal(true);
-        self.db.write_opt(write, &options).map_err(|error| self.failed(error))?;
-        self.debris.lock().add(debris);
-        self.unflushed.fetch_add(recent.bytes, Relaxed);
-        // They are freed outside the lock.
-        let written = std::mem::take(&mut *RwLockUpgradableReadGuard::upgrade(recent));
-        drop(written);
-        Ok(())
+        write
     }
 
     /// Returns once the tables hold all that is committed.

@@ -28,7 +28,7 @@ fn wait_until_low_is(node: &Node, low: bool) {
     });
 }
 
-fn connect<'a>(node: &'a Node, ledger: &'a Mutex<Ledger>) -> Worker<'a> {
+pub(super) fn connect<'a>(node: &'a Node, ledger: &'a Mutex<Ledger>) -> Worker<'a> {
     Worker::connect(node, ledger, Rng::with_seed(0)).expect("connect")
 }
 
@@ -52,7 +52,7 @@ fn fill(node: &Node, ledger: &Mutex<Ledger>, queues: &[&str], size: usize) {
     panic!("the disk never became low");
 }
 
-fn assert_kept_all(disk: &Disk, mut node: Node, ledger: Mutex<Ledger>, queues: &[&str]) {
+pub(super) fn assert_kept_all(disk: &Disk, mut node: Node, ledger: Mutex<Ledger>, queues: &[&str]) {
     let mut consumer = connect(&node, &ledger);
     queues.iter().for_each(|queue| consumer.empty("queues", queue).expect("empty a queue"));
     drop(consumer);

@@ -43,7 +43,7 @@ pub(super) enum Breach {
 pub(super) struct Ledger {
     steps: Vec<Step>,
     last_seen: HashMap<Item, usize>,
-    offsets: HashMap<u64, u64>,
+    offsets: HashMap<(String, u64), u64>,
     breaches: Vec<Breach>,
     last_id: u64,
     /// Those last sent to the queue that drops duplicates.
@@ -70,8 +70,8 @@ impl Ledger {
         self.last_seen.insert(item, self.steps.len());
     }
 
-    pub(super) fn see_offset(&mut self, offset: u64, id: u64) {
-        if *self.offsets.entry(offset).or_insert(id) != id {
+    pub(super) fn see_offset(&mut self, stream: &str, offset: u64, id: u64) {
+        if *self.offsets.entry((stream.to_owned(), offset)).or_insert(id) != id {
             self.breaches.push(Breach::OffsetReused(id));
         }
     }

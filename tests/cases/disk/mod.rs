@@ -3,6 +3,7 @@
 mod full;
 mod ledger;
 mod power_cuts;
+mod stalls;
 mod worker;
 mod workload;
 

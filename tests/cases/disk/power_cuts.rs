@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Mutex;
 
-use amqp10_tests::{Disk, Fault, Loss, Moment, wait_until};
+use amqp10_tests::{Disk, Fault, Loss, Moment, lone_member, wait_until};
 use fastrand::Rng;
 
 use super::ledger::{Breach, Ledger};
@@ -22,11 +22,17 @@ struct Trial {
     disk: Disk,
     ledger: Mutex<Ledger>,
     random: Rng,
+    config: fn() -> String,
 }
 
 impl Trial {
     fn new(seed: u64) -> Self {
-        Self { disk: Disk::empty(), ledger: Mutex::default(), random: Rng::with_seed(seed) }
+        Self {
+            disk: Disk::empty(),
+            ledger: Mutex::default(),
+            random: Rng::with_seed(seed),
+            config: || CONFIG.to_owned(),
+        }
     }
 
     /// Half are in or just after a switch of logs, a flush or a compaction.
@@ -49,7 +55,7 @@ impl Trial {
     }
 
     fn work(&mut self, once_started: impl FnOnce(&Disk)) -> String {
-        let (status, log) = match self.disk.start(CONFIG) {
+        let (status, log) = match self.disk.start(&(self.config)()) {
             Ok(mut node) => {
                 once_started(&self.disk);
                 let errors = workload::run(&node, &self.ledger, &mut self.random);
@@ -77,7 +83,7 @@ impl Trial {
     }
 
     fn audit(self) -> Vec<Breach> {
-        let mut node = self.disk.start(CONFIG).expect("start");
+        let mut node = self.disk.start(&(self.config)()).expect("start");
         let breaches = workload::audit(&node, self.ledger);
         node.terminate();
         assert!(node.exit_status().success());
@@ -86,10 +92,9 @@ impl Trial {
     }
 }
 
-#[test]
-fn promises_hold_through_power_cuts_under_load_and_during_recovery() {
-    for seed in seeds(3) {
-        let mut trial = Trial::new(seed);
+fn assert_promises_hold_through_power_cuts(seeds: impl Iterator<Item = u64>, config: fn() -> String) {
+    for seed in seeds {
+        let mut trial = Trial { config, ..Trial::new(seed) };
         for _ in 0..ROUNDS {
             // The first time, the data directory is being made.
             trial.stop_early();
@@ -104,6 +109,42 @@ fn promises_hold_through_power_cuts_under_load_and_during_recovery() {
         workload::assert_every_kind_of_work_was_done(&trial.ledger);
         assert_eq!(trial.audit(), []);
     }
+}
+
+#[test]
+fn promises_hold_through_power_cuts_under_load_and_during_recovery() {
+    assert_promises_hold_through_power_cuts(seeds(3), || CONFIG.to_owned());
+}
+
+/// In a cluster of one, no other member can make up for what this one loses.
+#[test]
+fn promises_hold_through_power_cuts_of_a_member() {
+    assert_promises_hold_through_power_cuts(seeds(1), || CONFIG.to_owned() + &lone_member());
+}
+
+#[test]
+fn promises_hold_through_power_cuts_during_a_backup() {
+    let (mut trial, folder) = (Trial::new(3), tempfile::tempdir().expect("a folder"));
+    for names in (1..24).step_by(2) {
+        let mut node = trial.disk.start(CONFIG).expect("start");
+        let mut client = Worker::connect(&node, &trial.ledger, trial.random.fork()).expect("connect");
+        let link = client.peer.sender("orders").expect("attach");
+        client.send_new(link, "orders", 20, 5000).expect("send");
+        drop(client);
+        trial.disk.plan(Fault::Stop, Moment { names, calls: trial.random.i64(..4) });
+        let mut files = (0..10).map(|turn| folder.path().join(format!("{names}-{turn}.tar")));
+        assert!(
+            files.any(|file| !node
+                .command(&["store", "backup", &file.to_string_lossy()], "")
+                .status
+                .success())
+        );
+        assert_eq!(node.exit_status().signal(), Some(SIGKILL));
+        trial.disk.mend();
+        trial.cut_power_or_not();
+        assert_store_is_sound(&trial.disk);
+    }
+    assert_eq!(trial.audit(), []);
 }
 
 #[test]
@@ -206,7 +247,7 @@ fn node_waits_on_a_disk_that_fills_to_the_last_byte_and_loses_nothing() {
         for gets_room in [true, true, false].repeat(2) {
             let mut node = trial.disk.start(CONFIG).expect("start");
             let (moment, last_calls) = (trial.moment_under_load(), trial.random.i64(..100));
-            let Trial { disk, ledger, random } = &mut trial;
+            let Trial { disk, ledger, random, .. } = &mut trial;
             disk.plan(Fault::Fill, moment);
             std::thread::scope(|scope| {
                 scope.spawn(|| workload::run(&node, ledger, random));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::sync::{Mutex, MutexGuard};
 
-use amqp10_codec::{Body, DeliveryState, Message, Value};
+use amqp10_codec::{Body, Declare, DeliveryState, Discharge, Message, TransactionRequest, Value};
 use amqp10_tests::{Node, Peer, call_api};
 use fastrand::Rng;
 
@@ -92,6 +92,38 @@ impl<'a> Worker<'a> {
         self.send(link, &[queue], &messages)
     }
 
+    fn request(
+        &mut self,
+        coordinator: u32,
+        request: TransactionRequest,
+    ) -> io::Result<Option<DeliveryState>> {
+        let mut bytes = Vec::new();
+        request.encode_message(&mut bytes);
+        let delivery = self.peer.send(coordinator, &bytes, None)?;
+        self.peer.outcome(delivery)
+    }
+
+    /// Begins a transaction, and returns its id.
+    pub(super) fn declare(&mut self, coordinator: u32) -> io::Result<Vec<u8>> {
+        match self.request(coordinator, TransactionRequest::Declare(Declare::default()))? {
+            Some(DeliveryState::Declared { txn_id }) => Ok(txn_id),
+            other => panic!("declare got {other:?}"),
+        }
+    }
+
+    /// Ends a transaction, which confirms `step`.
+    pub(super) fn discharge(
+        &mut self,
+        coordinator: u32,
+        discharge: Discharge,
+        step: StepId,
+    ) -> io::Result<()> {
+        let outcome = self.request(coordinator, TransactionRequest::Discharge(discharge))?;
+        assert_eq!(outcome, Some(DeliveryState::Accepted));
+        self.ledger().confirm(step);
+        Ok(())
+    }
+
     pub(super) fn receive(&mut self, link: u32, place: &str) -> io::Result<Vec<(u32, Item)>> {
         let (mut ids, mut received) = (HashSet::new(), Vec::new());
         for (delivery, message) in self.peer.receive(link, CREDIT)? {
@@ -99,7 +131,8 @@ impl<'a> Worker<'a> {
             assert!(ids.insert(id), "{place} holds message {id} twice");
             self.ledger().see(Item::new(place, id));
             if let Some(offset) = message.message_annotations.get("x-stream-offset") {
-                self.ledger().see_offset(offset.as_u64().expect("an offset"), id);
+                let stream = place.split('/').next().unwrap_or(place);
+                self.ledger().see_offset(stream, offset.as_u64().expect("an offset"), id);
             }
             received.push((delivery, Item::new(place, id)));
         }

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use amqp10_codec::{Declare, DeliveryState, Discharge, Message, TransactionRequest, Value};
+use amqp10_codec::{DeliveryState, Discharge, Message, Value};
 use amqp10_tests::{Node, wait_until};
 use fastrand::Rng;
 
@@ -24,8 +24,15 @@ queue = [
     { name = "unique", max_deliveries = "unlimited", dedupe_window = "1d" },
     { name = "inbox", forward_to = "forwarded" },
     { name = "forwarded", max_deliveries = "unlimited" },
+    { name = "expiring", ttl = "50ms", dead_letter_expired = true },
+    { name = "sessions", max_deliveries = "unlimited", requires_group = true },
+    { name = "retried", max_deliveries = "unlimited" },
 ]
-stream = [{ name = "history", max_deliveries = "unlimited" }]
+stream = [
+    { name = "history", max_deliveries = "unlimited" },
+    { name = "latest", compact = true },
+    { name = "recent", max_length = 50 },
+]
 
 [[topic]]
 name = "events"
@@ -35,6 +42,10 @@ subscription = [{ name = "busy", max_deliveries = "unlimited" }, { name = "idle"
 const SUBSCRIPTIONS: [&str; 2] = ["events/Subscriptions/busy", "events/Subscriptions/idle"];
 /// The second is made only by the audit, and so reads the whole stream.
 const GROUPS: [&str; 2] = ["history/groups/busy", "history/groups/late"];
+/// Made by the audit too, on the streams that remove messages.
+const COMPACTED: &str = "latest/groups/late";
+const TRIMMED: &str = "recent/groups/late";
+const EXPIRED: &str = "expiring/$DeadLetterQueue";
 /// The place of the queues that come and go. A queue's id is in its name.
 const QUEUES: &str = "the list of queues";
 const SCRATCH: &str = "scratch-";
@@ -43,7 +54,7 @@ const LONGEST_RUN: Duration = Duration::from_secs(120);
 
 type Job = fn(&mut Worker<'_>, &dyn Fn()) -> io::Result<Infallible>;
 
-const JOBS: [Job; 14] = [
+const JOBS: [Job; 19] = [
     |it, go_on| produce(it, go_on, "orders", &["orders"], 40, small),
     |it, go_on| {
         produce(it, go_on, "large", &["large"], 1, |id, random| message(id, random.usize(..1_500_000)))
@@ -52,11 +63,16 @@ const JOBS: [Job; 14] = [
     |it, go_on| produce(it, go_on, "history", &GROUPS, 8, small),
     |it, go_on| produce(it, go_on, "inbox", &["forwarded"], 4, small),
     |it, go_on| produce(it, go_on, "delayed", &["delayed"], 4, delayed),
+    |it, go_on| produce(it, go_on, "expiring", &[EXPIRED], 4, small),
+    |it, go_on| produce(it, go_on, "sessions", &["sessions"], 4, |id, random| keyed(id, id % 5, random)),
+    |it, go_on| consume(it, go_on, "sessions"),
     |it, go_on| consume(it, go_on, "orders"),
     |it, go_on| consume(it, go_on, "large"),
     |it, go_on| consume(it, go_on, "delayed"),
     |it, go_on| consume(it, go_on, SUBSCRIPTIONS[0]),
     |it, go_on| consume(it, go_on, GROUPS[0]),
+    supersede,
+    redrive,
     repeat_ids,
     transact,
     manage,
@@ -84,9 +100,13 @@ pub(super) fn run(node: &Node, ledger: &Mutex<Ledger>, random: &mut Rng) -> Vec<
 pub(super) fn audit(node: &Node, ledger: Mutex<Ledger>) -> Vec<Breach> {
     let empty_all = || -> io::Result<()> {
         let mut worker = Worker::connect(node, &ledger, Rng::with_seed(0))?;
-        wait_until("the forwarding to end", || {
-            (!worker.holds_any("queues", "inbox", &["/depth/messages"]).expect("ask")).then_some(())
-        });
+        for queue in ["inbox", "expiring"] {
+            wait_until("forwarding and expiry to end", || {
+                (!worker.holds_any("queues", queue, &["/depth/ready", "/depth/locked"]).expect("ask"))
+                    .then_some(())
+            });
+        }
+        assert!(worker.api("POST", "/queues/retried/redrive")?["resume"].is_null());
         let queues = worker.api("GET", "/queues?limit=1000")?;
         assert!(queues["next"].is_null(), "the list of queues has another page");
         for queue in queues["items"].as_array().expect("a list") {
@@ -101,7 +121,7 @@ pub(super) fn audit(node: &Node, ledger: Mutex<Ledger>) -> Vec<Breach> {
             }
         }
         SUBSCRIPTIONS.iter().try_for_each(|name| worker.empty("subscriptions", name))?;
-        GROUPS.iter().try_for_each(|name| worker.empty("groups", name))
+        GROUPS.iter().chain(&[COMPACTED, TRIMMED]).try_for_each(|name| worker.empty("groups", name))
     };
     empty_all().expect("empty every place");
     ledger.into_inner().expect("no worker has failed").judge()
@@ -113,7 +133,8 @@ pub(super) fn assert_every_kind_of_work_was_done(ledger: &Mutex<Ledger>) {
     let places = ledger.confirmed_places();
     let queues =
         ["orders", "orders/$DeadLetterQueue", "large", "delayed", "unique", "forwarded", "posted", QUEUES];
-    for place in queues.iter().chain(&SUBSCRIPTIONS).chain(&GROUPS) {
+    let others = ["sessions", "retried", EXPIRED, COMPACTED];
+    for place in queues.iter().chain(&others).chain(&SUBSCRIPTIONS).chain(&GROUPS) {
         assert!(places.contains(place), "nothing was confirmed for {place}");
     }
 }
@@ -122,6 +143,12 @@ pub(super) fn assert_every_kind_of_work_was_done(ledger: &Mutex<Ledger>) {
 fn small(id: u64, random: &mut Rng) -> Message {
     let most = if random.u8(..8) == 0 { 8000 } else { 200 };
     message(id, random.usize(..most))
+}
+
+fn keyed(id: u64, key: u64, random: &mut Rng) -> Message {
+    let mut message = small(id, random);
+    message.properties.group_id = Some(key.to_string());
+    message
 }
 
 fn delayed(id: u64, random: &mut Rng) -> Message {
@@ -173,6 +200,42 @@ fn consume(worker: &mut Worker<'_>, go_on: &dyn Fn(), place: &str) -> io::Result
     }
 }
 
+/// Gives compaction and retention work. Only the last message of each key is promised to stay.
+fn supersede(worker: &mut Worker<'_>, go_on: &dyn Fn()) -> io::Result<Infallible> {
+    let (latest, recent) = (worker.peer.sender("latest")?, worker.peer.sender("recent")?);
+    loop {
+        go_on();
+        let key = worker.ledger().new_id();
+        let mut passing = Vec::new();
+        for id in worker.new_ids(8) {
+            worker.ledger().ask(items(&[COMPACTED], id), Vec::new());
+            worker.ledger().ask(items(&[TRIMMED], id), Vec::new());
+            passing.push(keyed(id, key, &mut worker.random));
+        }
+        [latest, recent].into_iter().try_for_each(|link| worker.send(link, &[], &passing))?;
+        let last = keyed(key, key, &mut worker.random);
+        worker.send(latest, &[COMPACTED], &[last])?;
+    }
+}
+
+/// Rejects messages and sends them back. To the ledger they stay in their queue meanwhile.
+fn redrive(worker: &mut Worker<'_>, go_on: &dyn Fn()) -> io::Result<Infallible> {
+    let (sender, receiver) = (worker.peer.sender("retried")?, worker.peer.receiver("retried")?);
+    loop {
+        go_on();
+        let ids = worker.new_ids(8);
+        let messages = messages(worker, &ids, small);
+        worker.send(sender, &["retried"], &messages)?;
+        let received = worker.receive(receiver, "retried")?;
+        received.iter().for_each(|it| worker.peer.settle(it.0, &DeliveryState::Rejected { error: None }));
+        received.iter().try_for_each(|it| worker.peer.confirmation(it.0))?;
+        worker.api("POST", "/queues/retried/redrive")?;
+        if worker.random.bool() {
+            worker.consume(receiver, "retried", |_| DeliveryState::Accepted)?;
+        }
+    }
+}
+
 /// Sends each id twice or more, also across a fault, as a producer in doubt would.
 fn repeat_ids(worker: &mut Worker<'_>, go_on: &dyn Fn()) -> io::Result<Infallible> {
     let link = worker.peer.sender("unique")?;
@@ -195,18 +258,11 @@ fn transact(worker: &mut Worker<'_>, go_on: &dyn Fn()) -> io::Result<Infallible>
     let (coordinator, source) = (worker.peer.coordinator()?, worker.peer.receiver("forwarded")?);
     let targets =
         [(worker.peer.sender("posted")?, &["posted"][..]), (worker.peer.sender("events")?, &SUBSCRIPTIONS)];
-    let request = |worker: &mut Worker<'_>, request: TransactionRequest| {
-        let mut bytes = Vec::new();
-        request.encode_message(&mut bytes);
-        let delivery = worker.peer.send(coordinator, &bytes, None)?;
-        worker.peer.outcome(delivery)
-    };
     loop {
         go_on();
         let fail = worker.random.u8(..5) == 0;
         let taken = if fail { Vec::new() } else { worker.receive(source, "forwarded")? };
-        let declared = request(worker, TransactionRequest::Declare(Declare::default()))?;
-        let Some(DeliveryState::Declared { txn_id }) = declared else { panic!("declare got {declared:?}") };
+        let txn_id = worker.declare(coordinator)?;
         let within = |outcome| DeliveryState::Transactional { txn_id: txn_id.clone(), outcome };
         let mut adds = Vec::new();
         for (link, places) in targets {
@@ -221,9 +277,7 @@ fn transact(worker: &mut Worker<'_>, go_on: &dyn Fn()) -> io::Result<Infallible>
         }
         let removes = taken.into_iter().map(|(_, item)| item).collect();
         let step = worker.ledger().ask(if fail { Vec::new() } else { adds }, removes);
-        let discharged = request(worker, TransactionRequest::Discharge(Discharge { txn_id, fail }))?;
-        assert_eq!(discharged, Some(DeliveryState::Accepted));
-        worker.ledger().confirm(step);
+        worker.discharge(coordinator, Discharge { txn_id, fail }, step)?;
     }
 }
 

@@ -40,6 +40,7 @@ pub struct Moment {
 enum Control {
     Capacity,
     SyncsLie,
+    HoldsTables,
     Refusals,
     NamesLeft,
     CallsLeft,
@@ -104,6 +105,11 @@ impl Disk {
     /// From now on, syncs succeed and do nothing.
     pub fn make_syncs_lie(&self) {
         self.set(Control::SyncsLie, 1);
+    }
+
+    /// Whether every flush and compaction waits, before it makes its file.
+    pub fn hold_tables(&self, is_held: bool) {
+        self.set(Control::HoldsTables, is_held.into());
     }
 
     /// Ends any limit, lie or planned fault.

@@ -40,6 +40,7 @@ enum record { WRITE, RESIZE, ZERO, SYNC, NEW_FILE, NEW_FOLDER, NAME, RENAME };
 static volatile struct controls {
     int64_t capacity; /* In bytes, or negative for no limit. */
     int64_t syncs_lie;
+    int64_t holds_tables; /* The making of a table file waits, and with it each flush. */
     int64_t refusals; /* Counts the writes that got ENOSPC. */
     /* The fault strikes after this many changes to names, and then this many calls of any kind. */
     int64_t names_left, calls_left, fault;
@@ -288,6 +289,7 @@ int open(const char *path, int flags, ...) {
     va_end(rest);
     uint64_t folder = flags & (O_CREAT | O_TRUNC) ? folder_of(AT_FDCWD, path) : 0;
     if (!folder) return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+    while (controls->holds_tables && strstr(path, ".sst") != NULL) usleep(SYNC_MICROSECONDS);
     LOCKED;
     bool is_new = !inode_at(AT_FDCWD, path);
     count_call(is_new);
