@@ -148,16 +148,13 @@ impl Store {
                 file.start_key.as_ref() <= Some(high) && file.end_key.as_ref() >= Some(low)
             })
         };
-        let files = self
-            .db
-            .live_files()
-            .map_err(failed)?
-            .into_iter()
-            .filter(|it| it.column_family_name == LOG_FAMILY);
+        let mut files = self.db.live_files().map_err(failed)?;
+        files.retain(|file| file.column_family_name == LOG_FAMILY && is_covered(file));
         let mut shredder = self.shredder.lock();
-        shredder.hold(
-            files.filter(is_covered).map(|file| self.db.path().join(file.name.trim_start_matches('/'))),
-        );
+        // A file that is held keeps its space until the last compaction has ended.
+        if free_bytes / 2 >= files.iter().map(|file| file.size as u64).sum() {
+            shredder.hold(files.iter().map(|file| self.db.path().join(file.name.trim_start_matches('/'))));
+        }
         for (low, high) in debris.spans.values() {
             // It returns no error: RocksDB keeps that, and fails the journal's next write with it.
             self.db.compact_range_cf(log, Some(low), Some(high));
