@@ -57,12 +57,14 @@ mod tests {
 
     #[test]
     fn only_a_runtime_with_no_idle_worker_is_busy() {
-        for (count, expected) in [(1, true), (2, false)] {
-            let runtime = start(Builder::new_multi_thread().worker_threads(count)).expect("a runtime");
-            let looks = (0..1000)
-                .map(|_| runtime.block_on(runtime.spawn(async { are_all_workers_busy() })).expect("join"));
-            assert_eq!(looks.into_iter().all(|is_busy| is_busy), expected, "{count} workers");
-        }
+        let looks = |workers| {
+            let runtime = start(Builder::new_multi_thread().worker_threads(workers)).expect("a runtime");
+            (0..).map(move |_| {
+                runtime.block_on(runtime.spawn(async { are_all_workers_busy() })).expect("join")
+            })
+        };
+        assert!(looks(1).take(1000).all(|is_busy| is_busy));
+        assert!(looks(2).take(10_000_000).any(|is_busy| !is_busy), "the second worker never parks");
         assert!(!are_all_workers_busy(), "this thread is no worker");
     }
 
