@@ -2,7 +2,9 @@
 
 import random
 
+import pytest
 from azure.servicebus import ServiceBusMessage
+from azure.servicebus.exceptions import MessageSizeExceededError
 from azure_support import (
     DEAD,
     after,
@@ -20,6 +22,15 @@ BODY = random.Random(4).randbytes(3 << 20)
 def is_whole(message):
     """A bare comparison that failed would print megabytes."""
     return b"".join(message.body) == BODY
+
+
+def test_a_message_over_the_limit_fails_as_too_large(start_bus):
+    bus = start_bus(queue("q"))
+    with bus.sender("q") as sender:
+        with pytest.raises(MessageSizeExceededError, match="8388608"):
+            sender.send_messages(ServiceBusMessage(BODY * 3))
+        sender.send_messages(ServiceBusMessage(BODY))
+    assert [is_whole(m) for m in bus.peek("q")] == [True]
 
 
 def test_a_large_message_is_peeked_deferred_and_dead_lettered_whole(start_bus):

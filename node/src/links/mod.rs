@@ -451,7 +451,7 @@ impl Links {
             log_ending("link", how);
         }
         let has_unconfirmed_work = match link.job {
-            Job::Producing(producing) => producing.has_sent_presettled,
+            Job::Producing(producing) => producing.leave(id, how, &mut self.wire),
             Job::Consuming(consuming) => {
                 self.forget_turns(id, &consuming);
                 consuming.leave(id, how, &mut self.wire)

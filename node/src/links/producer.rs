@@ -20,7 +20,7 @@ use crate::auth::{Guard, Right};
 use crate::dialect::azure::{BATCH_FORMAT, batch_members};
 use crate::dialect::{Dialect, Service};
 use crate::peer::Shuttle;
-use crate::protocol::{IncomingTransfer, LinkId, error};
+use crate::protocol::{Ending, IncomingTransfer, LinkId, Violation, error};
 use crate::traces::Outcome;
 
 /// A producer's credit is raised to this once half of it is used.
@@ -33,7 +33,7 @@ pub(super) struct Producing {
     is_thirsty: bool,
     pub(super) stride: Stride,
     /// It has sent something that no disposition will confirm.
-    pub(super) has_sent_presettled: bool,
+    has_sent_presettled: bool,
     /// Its messages come from another node's queue, with marks.
     pub(super) once: Option<Box<Receiving>>,
     /// The pull that it serves.
@@ -112,6 +112,19 @@ impl Producing {
             self.is_thirsty = true;
             thirsty.push(link);
         }
+    }
+
+    /// Returns whether it has sent something that no disposition will confirm.
+    pub(super) fn leave(self, link: LinkId, how: &Ending, wire: &mut Wire) -> bool {
+        // Azure's Python SDK does not show a link's error to a send that is under way.
+        if self.dialect == Dialect::Azure
+            && let Ending::Violation(violation) = how
+            && let Violation::MessageTooLarge { unsettled: Some(id), .. } = **violation
+        {
+            let state = DeliveryState::Rejected { error: Some(violation.to_error()) };
+            wire.connection.settle_incoming(link, id, &state, true);
+        }
+        self.has_sent_presettled
     }
 }
 

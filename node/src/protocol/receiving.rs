@@ -133,7 +133,8 @@ impl Link {
         delivery.settled |= transfer.settled == Some(true);
         delivery.size = delivery.size.saturating_add(payload.len() as u64);
         if let Some(max) = receiver.max_message_size.filter(|&max| delivery.size > max) {
-            return Err(Violation::MessageTooLarge { size: delivery.size, max });
+            let unsettled = (!delivery.settled).then_some(delivery.id);
+            return Err(Violation::MessageTooLarge { size: delivery.size, max, unsettled });
         }
         receiver.arriving = more.then_some(delivery);
         Ok(IncomingTransfer {

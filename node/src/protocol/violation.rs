@@ -74,7 +74,7 @@ pub(crate) enum Violation {
     #[error("delivery {id} was sent without link credit")]
     NoCredit { id: DeliveryId },
     #[error("message of at least {size} bytes is over the max-message-size of {max}")]
-    MessageTooLarge { size: u64, max: u64 },
+    MessageTooLarge { size: u64, max: u64, unsettled: Option<DeliveryId> },
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -135,7 +135,7 @@ impl Violation {
         self.verdict().0
     }
 
-    pub(super) fn to_error(&self) -> amqp10_codec::AmqpError {
+    pub(crate) fn to_error(&self) -> amqp10_codec::AmqpError {
         error(self.verdict().1, self.to_string())
     }
 }
