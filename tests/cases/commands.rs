@@ -223,6 +223,18 @@ fn receive_from_a_bad_place_or_from_a_queue_fails_and_takes_nothing() {
 }
 
 #[test]
+fn group_needs_its_stream_and_is_placed_only_when_new() {
+    let node = Node::start();
+    let early = attempt(&node, &["receive", "stream://log/groups/audit", "--count", "1"], "");
+    assert!(early.status.code() == Some(1) && early.stderr.contains("amqp:not-found"), "{early:?}");
+    output(&node, &["send", "stream://log"], "zero\none\n");
+    let receive = ["receive", "log/groups/audit", "--from", "last", "--count", "1"];
+    assert_eq!(output(&node, &receive, ""), "one\n");
+    let again = attempt(&node, &receive, "");
+    assert!(again.status.code() == Some(1) && again.stderr.contains("group rewind"), "{again:?}");
+}
+
+#[test]
 fn bad_json_line_is_named_and_those_before_it_are_counted() {
     let node = Node::start();
     for (bad, complaint) in [

@@ -32,6 +32,10 @@ pub(crate) enum ClientError {
     AddressTooLong,
     #[error("--from needs a stream, and the node does not treat {0:?} as one")]
     NotStream(String),
+    #[error(
+        "--from places only a new group of a stream, which {0:?} is not: `amqp10 group rewind` moves one that exists"
+    )]
+    NotNewGroup(String),
     #[error("the node does not apply selectors at {0:?}")]
     SelectorIgnored(String),
     #[error("message {number} has {size} bytes, and the limit on this link is {max}")]

@@ -5,6 +5,7 @@ use std::mem;
 use std::time::Instant;
 
 use amqp10_codec::{Attach, DeliveryStateRef, Role, SenderSettleMode, Source, Target, Value};
+use amqp10_router::Address;
 
 use super::socket::Socket;
 use super::{ClientError, Remote, Start};
@@ -70,7 +71,9 @@ impl Receiver {
         let mut needed = Vec::new();
         if let Some(start) = start {
             source.filter.insert(START_FILTER, start.into_filter());
-            needed.push((START_FILTER, ClientError::NotStream(address.to_owned())));
+            let is_group = Address::parse(address).group().is_some();
+            let error = if is_group { ClientError::NotNewGroup } else { ClientError::NotStream };
+            needed.push((START_FILTER, error(address.to_owned())));
         }
         if let Some(selector) = selector {
             source

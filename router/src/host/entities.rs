@@ -128,7 +128,9 @@ impl State {
         address: Address,
         create: Option<&QueueSettings>,
     ) -> Result<EntityId, Refusal> {
-        let create = create.filter(|_| !address.name.starts_with(TEMPORARY_PREFIX));
+        // A group's path is no name for a new stream.
+        let is_group = address.kind == Some(EntityKind::Stream) && address.group().is_some();
+        let create = create.filter(|_| !address.name.starts_with(TEMPORARY_PREFIX) && !is_group);
         let mut kinds = EntityKind::ALL.into_iter().filter(|kind| address.admits(*kind));
         let found = kinds.find_map(|kind| self.names[kind as usize].get(address.name, address.ignores_case));
         let stream = address.group().and_then(|(stream, group)| {
