@@ -8,6 +8,7 @@ from azure.servicebus.exceptions import MessageSizeExceededError
 from azure_support import (
     DEAD,
     after,
+    connect,
     queue,
     sql_rule,
     start_bus_fixture,  # noqa: F401
@@ -25,8 +26,9 @@ def is_whole(message):
 
 
 def test_a_message_over_the_limit_fails_as_too_large(start_bus):
+    """It ends the link too, which the SDK's default retries make up for."""
     bus = start_bus(queue("q"))
-    with bus.sender("q") as sender:
+    with connect(bus.node) as client, client.get_queue_sender("q") as sender:
         with pytest.raises(MessageSizeExceededError, match="8388608"):
             sender.send_messages(ServiceBusMessage(BODY * 3))
         sender.send_messages(ServiceBusMessage(BODY))
