@@ -14,6 +14,8 @@ const LOAD_BYTES: usize = 1 << 20;
 const LOAD_CHUNKS: usize = 512;
 /// Nor is it more than this part of the cache, or two loads would evict each other before either is used.
 const CACHE_PARTS: usize = 16;
+/// Queues of up to this many messages are taken to share their blocks with other queues.
+const FEW_MESSAGES: u64 = 16;
 
 /// A place in a queue's alarm index: a time, and a chunk's last sequence number.
 pub(crate) type AlarmKey = (Timestamp, u64);
@@ -95,7 +97,8 @@ impl Store {
                     Index::Group(group) => Kind::Group.of(queue).and(group),
                 };
                 let keys = prefix.and(span.start)..prefix.and(span.end + CHUNK_MESSAGES as u64);
-                self.scan(keys, |key, value| {
+                let scan = if span.end <= span.start + FEW_MESSAGES { Self::scan_few } else { Self::scan };
+                scan(self, keys, |key: &[u8], value: &[u8]| {
                     let [last] = tail(key)?;
                     let room = match index {
                         Index::All => loaded.add(self, (queue, last), value, cache)?,

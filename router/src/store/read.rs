@@ -40,7 +40,24 @@ impl Store {
         keys: Range<Key>,
         visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
     ) -> Result<(), StoreError> {
-        let mut options = read_options(&keys.start);
+        self.scan_with(read_options(&keys.start), keys, visit)
+    }
+
+    /// The same, for so few keys that their block is likely to hold what others will read. It is cached.
+    pub(super) fn scan_few(
+        &self,
+        keys: Range<Key>,
+        visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
+    ) -> Result<(), StoreError> {
+        self.scan_with(ReadOptions::default(), keys, visit)
+    }
+
+    fn scan_with(
+        &self,
+        mut options: ReadOptions,
+        keys: Range<Key>,
+        visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
+    ) -> Result<(), StoreError> {
         // Without a bound, the iterator would walk every tombstone beyond the last key.
         options.set_iterate_upper_bound(keys.end.bytes());
         let (mut stored, overlay) =
