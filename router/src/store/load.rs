@@ -171,7 +171,13 @@ impl Store {
     /// Reads the marks and notes of chunks that follow one another without a gap.
     fn load_state(&self, queue: u64, run: &mut [StoredChunk]) -> Result<(), StoreError> {
         let (start, end) = (run[0].first, run[run.len() - 1].span().end);
-        for kind in [Kind::Marks, Kind::Note] {
+        let mut kinds = &[Kind::Marks, Kind::Note][..];
+        if let [only] = run {
+            // A scan opens every table, and a look-up only those that its filters let through.
+            only.marks = self.get(&Kind::Marks.of(queue).and(end - 1))?.map(|marks| marks.to_vec());
+            kinds = &[Kind::Note];
+        }
+        for &kind in kinds {
             self.scan(kind.of(queue).and(start)..kind.of(queue).and(end), |key, value| {
                 let [sequence] = tail(key)?;
                 let stored = &mut run[run.partition_point(|stored| stored.span().end <= sequence)];

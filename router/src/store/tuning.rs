@@ -84,10 +84,11 @@ pub(super) fn options(
         options.set_write_buffer_size(memtable);
         options.set_max_write_buffer_number(2);
         options.set_compression_type(compression);
-        // Nearly every key is deleted soon; a file that is mostly deletions is compacted at once. Among bodies
-        // that would rewrite a draining backlog at each flush, so there `reclaim` picks the time.
+        // Nearly every key is deleted soon; a file with a long run of deletions is compacted at once. A short one
+        // is not worth rewriting every entity's records for. Among bodies that would rewrite a draining backlog
+        // at each flush, so there `reclaim` picks the time.
         if name != LOG_FAMILY {
-            options.add_compact_on_deletion_collector_factory(4096, 2048, 0.5);
+            options.add_compact_on_deletion_collector_factory(32_768, 16_384, 0.0);
         }
         options
     };
