@@ -82,6 +82,10 @@ impl Ledger {
         confirmed.flat_map(|step| &step.adds).map(|item| item.place.as_str()).collect()
     }
 
+    pub(super) fn has_seen_any_in(&self, place: &str) -> bool {
+        self.last_seen.keys().any(|item| item.place == place)
+    }
+
     /// Whatever is left must have been seen since the last fault.
     pub(super) fn judge(mut self) -> Vec<Breach> {
         let last_step_that = |effect: fn(&Step) -> &[Item]| -> HashMap<&Item, usize> {

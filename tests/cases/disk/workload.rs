@@ -124,7 +124,10 @@ pub(super) fn audit(node: &Node, ledger: Mutex<Ledger>) -> Vec<Breach> {
         GROUPS.iter().chain(&[COMPACTED, TRIMMED]).try_for_each(|name| worker.empty("groups", name))
     };
     empty_all().expect("empty every place");
-    ledger.into_inner().expect("no worker has failed").judge()
+    let ledger = ledger.into_inner().expect("no worker has failed");
+    // Retention promises no one message, but leaves some. `supersede` confirms its sends to that stream first.
+    let is_emptied = ledger.confirmed_places().contains(COMPACTED) && !ledger.has_seen_any_in(TRIMMED);
+    ledger.judge().into_iter().chain(is_emptied.then(|| Breach::Lost(Item::new(TRIMMED, 0)))).collect()
 }
 
 /// So that a run cannot pass by doing nothing.

@@ -112,11 +112,12 @@ impl Disk {
         self.set(Control::HoldsTables, is_held.into());
     }
 
-    /// Ends any limit, lie or planned fault.
+    /// Ends any limit, lie, hold or planned fault.
     pub fn mend(&self) {
         self.set(Control::Fault, 0);
         self.set(Control::SyncsLie, 0);
         self.limit_to(-1);
+        self.hold_tables(false);
     }
 
     /// How many writes have found it full.
