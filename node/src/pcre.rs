@@ -16,12 +16,18 @@ pub(crate) struct Regex(Arc<fancy_regex::Regex>);
 
 impl Regex {
     pub(crate) fn new(text: &str) -> Result<Self, String> {
-        if Expr::parse_tree(text).is_ok_and(|tree| expansion(&tree.expr) > MOST_EXPANSION) {
+        let describe = |cause: fancy_regex::Error| cause.to_string().replace('\n', " ");
+        let whole = Expr::parse_tree(text).map_err(describe)?.expr;
+        // The compiler writes each call out, 19 deep, so two calls in one group make half a million copies.
+        if whole.has_descendant_or_self(|part| matches!(part, Expr::SubroutineCall(_))) {
+            return Err("it calls a group, or itself, as a subroutine".to_owned());
+        }
+        if expansion(&whole) > MOST_EXPANSION {
             return Err("its counts and references to groups make it too large".to_owned());
         }
         let mut builder = RegexBuilder::new(text);
         let regex = builder.delegate_size_limit(MOST_COMPILED_BYTES).backtrack_limit(MOST_BACKTRACKS).build();
-        regex.map(|regex| Self(regex.into())).map_err(|cause| cause.to_string().replace('\n', " "))
+        regex.map(|regex| Self(regex.into())).map_err(describe)
     }
 
     /// A name that is too much work does not match, so it is given no right.
@@ -41,9 +47,7 @@ fn expansion(whole: &Expr) -> usize {
         parts = parts.saturating_add(times);
         match part {
             Expr::Repeat { lo, .. } => times = times.saturating_mul(*lo.max(&1)),
-            Expr::Backref { .. }
-            | Expr::BackrefWithRelativeRecursionLevel { .. }
-            | Expr::SubroutineCall(_) => {
+            Expr::Backref { .. } | Expr::BackrefWithRelativeRecursionLevel { .. } => {
                 copies = copies.saturating_mul(times.saturating_add(1));
             }
             _ => {}
@@ -62,6 +66,13 @@ mod tests {
         for text in [r"^(?!amq\.).*", r"^((?!amq\.).)*$"] {
             let regex = Regex::new(text).unwrap();
             assert!(regex.is_match(&"q".repeat(1024)) && !regex.is_match("amq.topic"), "{text}");
+        }
+    }
+
+    #[test]
+    fn subroutine_calls_are_refused() {
+        for text in [r"a\g<0>?b\g<0>?", r"(a\g<1>?)", r"(?<n>a)\g<n>", r"(a)\g<-1>", r"(?P<n>a)(?P>n)"] {
+            assert!(Regex::new(text).is_err_and(|cause| cause.contains("subroutine")), "{text}");
         }
     }
 
