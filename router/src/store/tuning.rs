@@ -9,6 +9,7 @@ use super::{LOG_FAMILY, failed};
 use crate::StoreError;
 
 const MOST_MEMTABLE: usize = 64 << 20;
+const MOST_COMPACTED: u64 = 256 << 20;
 
 /// How the store's memory is used.
 #[derive(Clone, Copy)]
@@ -94,6 +95,11 @@ pub(super) fn options(
     };
     let state = family(DEFAULT_COLUMN_FAMILY_NAME, part.min(MOST_MEMTABLE), 4 << 10, DBCompressionType::Lz4);
     let mut log = family(LOG_FAMILY, shares.log_memtable(), 32 << 10, DBCompressionType::None);
+    // One small table may span a whole backlog, from its deleted head to a later queue's chunks. A compaction cuts
+    // it at the backlog, which is then not rewritten. But RocksDB cuts no table that it only meant to move down:
+    // naming each level's compression turns off such moves in bulk, and the limit bounds what the others span.
+    log.set_compression_per_level(&[DBCompressionType::None]);
+    log.set_max_compaction_bytes(MOST_COMPACTED);
     // A queue's chunks are put and deleted in order, so the memtable starts where it was for that kind and owner.
     let log =
         log.get_options_from_string("memtable_insert_with_hint_prefix_extractor=rocksdb.CappedPrefix.9");
