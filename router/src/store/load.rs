@@ -97,8 +97,7 @@ impl Store {
                     Index::Group(group) => Kind::Group.of(queue).and(group),
                 };
                 let keys = prefix.and(span.start)..prefix.and(span.end + CHUNK_MESSAGES as u64);
-                let scan = if span.end <= span.start + FEW_MESSAGES { Self::scan_few } else { Self::scan };
-                scan(self, keys, |key: &[u8], value: &[u8]| {
+                self.scan_caching_if(span.end <= span.start + FEW_MESSAGES, keys, |key, value| {
                     let [last] = tail(key)?;
                     let room = match index {
                         Index::All => loaded.add(self, (queue, last), value, cache)?,

@@ -40,24 +40,17 @@ impl Store {
         keys: Range<Key>,
         visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
     ) -> Result<(), StoreError> {
-        self.scan_with(read_options(&keys.start), keys, visit)
+        self.scan_caching_if(false, keys, visit)
     }
 
-    /// The same, for so few keys that their block is likely to hold what others will read. It is cached.
-    pub(super) fn scan_few(
+    /// The same. `is_few` keys are likely to share their block with what others will read, so that is cached.
+    pub(super) fn scan_caching_if(
         &self,
+        is_few: bool,
         keys: Range<Key>,
         visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
     ) -> Result<(), StoreError> {
-        self.scan_with(ReadOptions::default(), keys, visit)
-    }
-
-    fn scan_with(
-        &self,
-        mut options: ReadOptions,
-        keys: Range<Key>,
-        visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
-    ) -> Result<(), StoreError> {
+        let mut options = if is_few { ReadOptions::default() } else { read_options(&keys.start) };
         // Without a bound, the iterator would walk every tombstone beyond the last key.
         options.set_iterate_upper_bound(keys.end.bytes());
         let (mut stored, overlay) =
