@@ -24,8 +24,8 @@ const QUIET_BYTES: u64 = 1 << 20;
 const PATIENCE: u32 = 30;
 /// The journal keeps its files for this many looks without a message, since the next burst is faster in them.
 const IDLE_LOOKS: u32 = 30;
-/// About the most that RocksDB writes before it removes what that replaces: one compaction of 25 files of 64 MiB,
-/// and one into the first level.
+/// About the most that RocksDB writes before it removes what that replaces: one compaction of up to 25 files of
+/// 64 MiB, and one into the first level.
 const MOST_REWRITTEN: u64 = 2 << 30;
 
 /// What has been deleted from the log family since space was last reclaimed. It is not stored.
@@ -142,7 +142,6 @@ impl Store {
         let Some(debris) = self.debris.lock().take_if_due(self.table_bytes(Family::Log), free_bytes) else {
             return Ok(());
         };
-        if debris.is_of_a_backlog() { self.empty_journal() } else { self.flush() }?;
         let is_covered = |file: &LiveFile| {
             debris.spans.values().any(|(low, high)| {
                 file.start_key.as_ref() <= Some(high) && file.end_key.as_ref() >= Some(low)
@@ -151,10 +150,10 @@ impl Store {
         let mut files = self.db.live_files().map_err(failed)?;
         files.retain(|file| file.column_family_name == LOG_FAMILY && is_covered(file));
         let mut shredder = self.shredder.lock();
-        // A file that is held keeps its space until the last compaction has ended.
-        if free_bytes / 2 >= files.iter().map(|file| file.size as u64).sum() {
-            shredder.hold(files.iter().map(|file| self.db.path().join(file.name.trim_start_matches('/'))));
-        }
+        let paths = files.iter().map(|file| self.db.path().join(file.name.trim_start_matches('/')));
+        shredder.hold(paths, free_bytes);
+        // The flush may set off RocksDB's own compactions, so the files are held first.
+        if debris.is_of_a_backlog() { self.empty_journal() } else { self.flush() }?;
         for (low, high) in debris.spans.values() {
             // It returns no error: RocksDB keeps that, and fails the journal's next write with it.
             self.db.compact_range_cf(log, Some(low), Some(high));

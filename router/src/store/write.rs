@@ -16,6 +16,7 @@ use super::journal::JournalFiles;
 use super::keys::{Family, Kind};
 use super::recent::{Recent, Step};
 use super::reclaim::Debris;
+use super::shredder::free_in_steps;
 use super::stall::write_after_stall;
 use crate::StoreError;
 
@@ -136,16 +137,22 @@ impl Store {
         self.journal.lock().as_ref().map_or(0, JournalFiles::size)
     }
 
-    /// Flushes, and frees the journal's space. Commits go on during the flushes.
+    /// Flushes, and frees the journal's space. Commits go on meanwhile.
     pub(super) fn empty_journal(&self) -> Result<(), StoreError> {
-        self.flush()?;
-        let opening = self.with_journal(|journal| {
+        self.empty_older_file()?;
+        self.with_journal(|journal| {
             self.make_way(journal)?;
-            journal.cut_older()?;
-            self.patiently(|| journal.switch()).map(|()| journal.opening())
+            self.patiently(|| journal.switch())
         })?;
+        self.empty_older_file()
+    }
+
+    fn empty_older_file(&self) -> Result<(), StoreError> {
+        let opening = self.with_journal(|journal| Ok(journal.opening()))?;
         self.flush()?;
-        // If commits have had it switch again, the older file is needed.
-        self.with_journal(|journal| if journal.opening() == opening { journal.cut_older() } else { Ok(()) })
+        free_in_steps(|bytes| {
+            // If commits have had it switch since, the older file is needed.
+            self.with_journal(|journal| Ok(journal.opening() == opening && journal.cut_older(bytes)?))
+        })
     }
 }

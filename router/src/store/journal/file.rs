@@ -153,9 +153,10 @@ impl JournalFile {
         }
     }
 
-    /// Frees its space. Its opening stays, since a file without one is damaged.
-    pub(super) fn cut(&mut self) -> Result<(), StoreError> {
-        self.size = BLOCK as u64;
-        self.file.set_len(self.size).map_err(failed(&self.path))
+    /// Frees its last blocks, and returns whether more can go. Its opening stays, since a file without one is damaged.
+    pub(super) fn cut(&mut self, bytes: u64) -> Result<bool, StoreError> {
+        let least = BLOCK as u64;
+        self.size = self.size.saturating_sub(bytes).max(least).next_multiple_of(least);
+        self.file.set_len(self.size).map(|()| self.size > least).map_err(failed(&self.path))
     }
 }

@@ -49,9 +49,9 @@ impl JournalFiles {
             [tail.live, 1 - tail.live].map(|at| JournalFile::open(folder.join(FILES[at]), false));
         let (next, stage) = (Place::opening(tail.last + 1), Stage::new().map_err(failed(folder))?);
         let mut files = Self { live: live?, older: older?, opening: next.number, next, stage };
-        files.cut_older()?;
+        files.cut_older(u64::MAX)?;
         files.switch()?;
-        files.cut_older().map(|()| files)
+        files.cut_older(u64::MAX).map(|_| files)
     }
 
     pub(super) fn next_number(&self) -> u64 {
@@ -86,7 +86,8 @@ impl JournalFiles {
         Ok(())
     }
 
-    pub(super) fn cut_older(&mut self) -> Result<(), StoreError> {
-        self.older.cut()
+    /// Returns whether more can go.
+    pub(super) fn cut_older(&mut self, bytes: u64) -> Result<bool, StoreError> {
+        self.older.cut(bytes)
     }
 }
