@@ -64,7 +64,9 @@ mod tests {
             })
         };
         assert!(looks(1).take(1000).all(|is_busy| is_busy));
-        assert!(looks(2).take(10_000_000).any(|is_busy| !is_busy), "the second worker never parks");
+        let began = std::time::Instant::now();
+        let mut patient_looks = looks(2).take_while(|_| began.elapsed().as_secs() < 60);
+        assert!(patient_looks.any(|is_busy| !is_busy), "the second worker never parks");
         assert!(!are_all_workers_busy(), "this thread is no worker");
     }
 

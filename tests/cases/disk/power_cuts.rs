@@ -2,9 +2,10 @@
 
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::sync::Mutex;
 
-use amqp10_tests::{Disk, Fault, Loss, Moment, lone_member, wait_until};
+use amqp10_tests::{Disk, Fault, Loss, Moment, Node, amqp10, call_api, lone_member, run, wait_until};
 use fastrand::Rng;
 
 use super::ledger::{Breach, Ledger};
@@ -122,28 +123,42 @@ fn promises_hold_through_power_cuts_of_a_member() {
     assert_promises_hold_through_power_cuts(seeds(1), || CONFIG.to_owned() + &lone_member());
 }
 
+fn orders_restored_from(backup: &Path) -> u64 {
+    let folder = tempfile::tempdir().expect("a folder");
+    let restore = run(amqp10().args(["store", "restore", "--data-dir"]).args([folder.path(), backup]), "");
+    assert!(restore.status.success(), "{restore:#?}");
+    let node = Node::on(folder.path(), CONFIG, &[]).expect("start");
+    let orders = call_api(&node.http_address(), "GET", "/queues/orders").expect("ask");
+    orders["depth"]["ready"].as_u64().expect("a count")
+}
+
 #[test]
 fn promises_hold_through_power_cuts_during_a_backup() {
     let (mut trial, folder) = (Trial::new(3), tempfile::tempdir().expect("a folder"));
+    let (mut sent, mut restores) = (0, 0);
     for names in (1..24).step_by(2) {
         let mut node = trial.disk.start(CONFIG).expect("start");
         let mut client = Worker::connect(&node, &trial.ledger, trial.random.fork()).expect("connect");
         let link = client.peer.sender("orders").expect("attach");
         client.send_new(link, "orders", 20, 5000).expect("send");
+        sent += 20;
         drop(client);
         trial.disk.plan(Fault::Stop, Moment { names, calls: trial.random.i64(..4) });
-        let mut files = (0..10).map(|turn| folder.path().join(format!("{names}-{turn}.tar")));
-        assert!(
-            files.any(|file| !node
-                .command(&["store", "backup", &file.to_string_lossy()], "")
-                .status
-                .success())
-        );
+        let file = folder.path().join(format!("{names}.tar"));
+        let back_up = || node.command(&["store", "backup", &file.to_string_lossy()], "").status.success();
+        let saved = (0..10).position(|_| !back_up()).expect("the power is cut");
         assert_eq!(node.exit_status().signal(), Some(SIGKILL));
+        // The backup that was cut short leaves no file, and spoils no earlier one.
+        assert_eq!(file.exists(), saved > 0);
+        if saved > 0 {
+            assert_eq!(orders_restored_from(&file), sent);
+            restores += 1;
+        }
         trial.disk.mend();
         trial.cut_power_or_not();
         assert_store_is_sound(&trial.disk);
     }
+    assert!(restores > 0, "every backup was cut short");
     assert_eq!(trial.audit(), []);
 }
 
