@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fancy_regex::{Expr, RegexBuilder};
+use fancy_regex::{BytesMode, Expr, RegexBuilder};
 
 /// The memory that one compiled part of an expression may take.
 const MOST_COMPILED_BYTES: usize = 1 << 20;
@@ -26,6 +26,8 @@ impl Regex {
             return Err("its counts and references to groups make it too large".to_owned());
         }
         let mut builder = RegexBuilder::new(text);
+        // RabbitMQ matches bytes, and Unicode's `\w` takes 50 KiB each time that a count repeats it.
+        builder.bytes_mode(if text.is_ascii() { BytesMode::Ascii } else { BytesMode::Unicode });
         let regex = builder.delegate_size_limit(MOST_COMPILED_BYTES).backtrack_limit(MOST_BACKTRACKS).build();
         regex.map(|regex| Self(regex.into())).map_err(describe)
     }
@@ -66,6 +68,21 @@ mod tests {
         for text in [r"^(?!amq\.).*", r"^((?!amq\.).)*$"] {
             let regex = Regex::new(text).unwrap();
             assert!(regex.is_match(&"q".repeat(1024)) && !regex.is_match("amq.topic"), "{text}");
+        }
+    }
+
+    #[test]
+    fn names_are_matched_as_bytes_unless_the_expression_needs_more() {
+        for (text, name, matches) in [
+            (r"^[\w.-]{1,255}$", "eu.orders-1", true),
+            (r"^\w{32}$", &"a".repeat(32), true),
+            (r"^\w+$", "заказы", false),
+            (r"^(?!amq\.)[^/]+(?<!\.tmp)$", "заказы", true),
+            (r"^(.+)-\1$", "é-é", true),
+            (r"(?i)^ORDERS\b.*$", "orders.é", true),
+            (r"^заказы\.[а-я]+$", "заказы.новые", true),
+        ] {
+            assert_eq!(Regex::new(text).map(|regex| regex.is_match(name)), Ok(matches), "{text}");
         }
     }
 
