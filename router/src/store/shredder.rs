@@ -6,9 +6,11 @@
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 const STEP_BYTES: u64 = 2 << 20;
+/// A step that took longer has waited for something else, such as a lock.
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 /// Any more are freed at once, as RocksDB does.
 const MOST_FILES: usize = 256;
 
@@ -17,7 +19,7 @@ pub(super) fn free_in_steps<E>(mut cut: impl FnMut(u64) -> Result<bool, E>) -> R
     loop {
         let began = Instant::now();
         let has_more = cut(STEP_BYTES)?;
-        std::thread::sleep(began.elapsed());
+        std::thread::sleep(began.elapsed().min(LONGEST_PAUSE));
         if !has_more {
             return Ok(());
         }

@@ -150,9 +150,6 @@ impl Store {
     fn empty_older_file(&self) -> Result<(), StoreError> {
         let opening = self.with_journal(|journal| Ok(journal.opening()))?;
         self.flush()?;
-        free_in_steps(|bytes| {
-            // If commits have had it switch since, the older file is needed.
-            self.with_journal(|journal| Ok(journal.opening() == opening && journal.cut_older(bytes)?))
-        })
+        free_in_steps(|bytes| self.with_journal(|journal| journal.cut_older(opening, bytes)))
     }
 }

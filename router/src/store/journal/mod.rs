@@ -49,9 +49,9 @@ impl JournalFiles {
             [tail.live, 1 - tail.live].map(|at| JournalFile::open(folder.join(FILES[at]), false));
         let (next, stage) = (Place::opening(tail.last + 1), Stage::new().map_err(failed(folder))?);
         let mut files = Self { live: live?, older: older?, opening: next.number, next, stage };
-        files.cut_older(u64::MAX)?;
+        files.older.cut(u64::MAX)?;
         files.switch()?;
-        files.cut_older(u64::MAX).map(|_| files)
+        files.older.cut(u64::MAX).map(|_| files)
     }
 
     pub(super) fn next_number(&self) -> u64 {
@@ -86,8 +86,9 @@ impl JournalFiles {
         Ok(())
     }
 
-    /// Returns whether more can go.
-    pub(super) fn cut_older(&mut self, bytes: u64) -> Result<bool, StoreError> {
-        self.older.cut(bytes)
+    /// The tables must hold all that came before `opening`. If the files have switched since, the older one is needed,
+    /// and stays. Returns whether more can go.
+    pub(super) fn cut_older(&mut self, opening: u64, bytes: u64) -> Result<bool, StoreError> {
+        Ok(self.opening == opening && self.older.cut(bytes)?)
     }
 }

@@ -131,11 +131,12 @@ fn older_file_shrinks_in_steps_to_its_opening_and_can_be_reused_after_any() {
     for steps in 1..=3 {
         let (folder, mut files) = reused();
         let step = files.older.size.div_ceil(3);
-        let has_more: Vec<_> = (0..steps).map(|_| files.cut_older(step).expect("cut")).collect();
+        let has_more: Vec<_> = (0..steps).map(|_| files.cut_older(9, step).expect("cut")).collect();
         assert_eq!(has_more, [true, true, false][..steps]);
         assert_eq!(numbers(&folder, 9, 11).expect("replay").0, [10, 11]);
         files.switch().expect("switch");
         assert_eq!(files.append(&batch(1, 1)).ok(), Some(13));
+        assert!(!files.cut_older(9, u64::MAX).expect("cut"), "the other file is needed");
         let (numbers, tail) = numbers(&folder, 9, 13).expect("replay");
         assert_eq!((numbers, tail.is_torn), (vec![10, 11, 13], false));
     }
