@@ -198,6 +198,28 @@ fn promises_hold_through_power_cuts_while_the_journal_reuses_its_files() {
     assert_eq!(trial.audit(), []);
 }
 
+/// Small sends change no name, so the first to change are those of the flushes that empty the journal.
+#[test]
+fn promises_hold_through_power_cuts_while_a_backlog_gives_its_space_back() {
+    let mut trial = Trial::new(4);
+    for (names, loss) in [1, 2, 3, 4, 5, 7].into_iter().zip([Loss::Torn, Loss::Whole, Loss::Zeros].repeat(2))
+    {
+        let mut node = trial.disk.start(CONFIG).expect("start");
+        let mut client = Worker::connect(&node, &trial.ledger, trial.random.fork()).expect("connect");
+        let [large, orders] = ["large", "orders"].map(|queue| client.peer.sender(queue).expect("attach"));
+        client.send_new(large, "large", 10, 1_500_000).expect("send");
+        client.empty("queues", "large").expect("consume");
+        trial.disk.plan(Fault::Stop, Moment { names, calls: trial.random.i64(..40) });
+        wait_until("the power to be cut", || client.send_new(orders, "orders", 1, 10).err());
+        drop(client);
+        assert_eq!(node.exit_status().signal(), Some(SIGKILL));
+        trial.disk.mend();
+        trial.cut_power(loss);
+        assert_store_is_sound(&trial.disk);
+    }
+    assert_eq!(trial.audit(), []);
+}
+
 /// Cuts the power between the write of one message and its sync.
 fn assert_torn_write_is_dropped_with_a_warning(loss: Loss) {
     let (mut trial, mut warnings) = (Trial::new(1), 0);
