@@ -186,7 +186,9 @@ fn main() {
         std::process::exit(1);
     }));
     let words: Vec<String> = std::env::args().skip(1).collect();
-    let flags: HashMap<&str, &str> = words.chunks(2).map(|pair| (&*pair[0], &*pair[1])).collect();
+    let (pairs, rest) = words.as_chunks::<2>();
+    assert!(rest.is_empty(), "{rest:?} has no value. The flags are described at the top of {}", file!());
+    let flags: HashMap<&str, &str> = pairs.iter().map(|[flag, value]| (&**flag, &**value)).collect();
     let number = |flag, default: u32| flags.get(flag).map_or(default, |text| text.parse().expect(flag));
     let plan = &Plan {
         broker: Broker::new(number("--port", 5672) as u16, flags.get("--ca").copied()),
