@@ -136,7 +136,8 @@ fn orders_restored_from(backup: &Path) -> u64 {
 fn promises_hold_through_power_cuts_during_a_backup() {
     let (mut trial, folder) = (Trial::new(3), tempfile::tempdir().expect("a folder"));
     let (mut sent, mut restores) = (0, 0);
-    for names in (1..24).step_by(2) {
+    // One backup changes about 70 names.
+    for names in (1..130).step_by(5) {
         let mut node = trial.disk.start(CONFIG).expect("start");
         let mut client = Worker::connect(&node, &trial.ledger, trial.random.fork()).expect("connect");
         let link = client.peer.sender("orders").expect("attach");
