@@ -178,40 +178,17 @@ fn audit_reports_loss_and_returns_if_syncs_lie() {
     assert!(breaches.iter().any(|it| matches!(it, Breach::Returned(_))), "{breaches:?}");
 }
 
-/// The first names to change are the tables of a flush, which begins as the journal turns to its other file.
-#[test]
-fn promises_hold_through_power_cuts_while_the_journal_reuses_its_files() {
-    let mut trial = Trial::new(2);
-    for (names, loss) in [1, 2, 3, 4, 5, 6].into_iter().zip([Loss::Torn, Loss::Whole, Loss::Zeros].repeat(2))
-    {
+/// For each count of `names`, `work` plans a stop after that many, and has a fresh node work until it comes.
+fn assert_promises_hold_through_aimed_cuts(
+    seed: u64,
+    names: [i64; 6],
+    work: impl Fn(&mut Worker<'_>, &Disk, i64, &mut Rng),
+) {
+    let mut trial = Trial::new(seed);
+    for (names, loss) in names.into_iter().zip([Loss::Torn, Loss::Whole, Loss::Zeros].repeat(2)) {
         let mut node = trial.disk.start(CONFIG).expect("start");
         let mut client = Worker::connect(&node, &trial.ledger, trial.random.fork()).expect("connect");
-        client.empty("queues", "orders").expect("consume");
-        let link = client.peer.sender("orders").expect("attach");
-        trial.disk.plan(Fault::Stop, Moment { names, calls: trial.random.i64(..12) });
-        (0..200).try_for_each(|_| client.send_new(link, "orders", 2, 200_000)).expect_err("the power is cut");
-        drop(client);
-        node.exit_status();
-        trial.disk.mend();
-        trial.cut_power(loss);
-        assert_store_is_sound(&trial.disk);
-    }
-    assert_eq!(trial.audit(), []);
-}
-
-/// Small sends change no name, so the first to change are those of the flushes that empty the journal.
-#[test]
-fn promises_hold_through_power_cuts_while_a_backlog_gives_its_space_back() {
-    let mut trial = Trial::new(4);
-    for (names, loss) in [1, 2, 3, 4, 5, 7].into_iter().zip([Loss::Torn, Loss::Whole, Loss::Zeros].repeat(2))
-    {
-        let mut node = trial.disk.start(CONFIG).expect("start");
-        let mut client = Worker::connect(&node, &trial.ledger, trial.random.fork()).expect("connect");
-        let [large, orders] = ["large", "orders"].map(|queue| client.peer.sender(queue).expect("attach"));
-        client.send_new(large, "large", 10, 1_500_000).expect("send");
-        client.empty("queues", "large").expect("consume");
-        trial.disk.plan(Fault::Stop, Moment { names, calls: trial.random.i64(..40) });
-        wait_until("the power to be cut", || client.send_new(orders, "orders", 1, 10).err());
+        work(&mut client, &trial.disk, names, &mut trial.random);
         drop(client);
         assert_eq!(node.exit_status().signal(), Some(SIGKILL));
         trial.disk.mend();
@@ -219,6 +196,29 @@ fn promises_hold_through_power_cuts_while_a_backlog_gives_its_space_back() {
         assert_store_is_sound(&trial.disk);
     }
     assert_eq!(trial.audit(), []);
+}
+
+/// The first names to change are the tables of a flush, which begins as the journal turns to its other file.
+#[test]
+fn promises_hold_through_power_cuts_while_the_journal_reuses_its_files() {
+    assert_promises_hold_through_aimed_cuts(2, [1, 2, 3, 4, 5, 6], |client, disk, names, random| {
+        client.empty("queues", "orders").expect("consume");
+        let link = client.peer.sender("orders").expect("attach");
+        disk.plan(Fault::Stop, Moment { names, calls: random.i64(..12) });
+        (0..200).try_for_each(|_| client.send_new(link, "orders", 2, 200_000)).expect_err("the power is cut");
+    });
+}
+
+/// Small sends change no name, so the first to change are those of the flushes that empty the journal.
+#[test]
+fn promises_hold_through_power_cuts_while_a_backlog_gives_its_space_back() {
+    assert_promises_hold_through_aimed_cuts(4, [1, 2, 3, 4, 5, 7], |client, disk, names, random| {
+        let [large, orders] = ["large", "orders"].map(|queue| client.peer.sender(queue).expect("attach"));
+        client.send_new(large, "large", 10, 1_500_000).expect("send");
+        client.empty("queues", "large").expect("consume");
+        disk.plan(Fault::Stop, Moment { names, calls: random.i64(..40) });
+        wait_until("the power to be cut", || client.send_new(orders, "orders", 1, 10).err());
+    });
 }
 
 /// Cuts the power between the write of one message and its sync.
