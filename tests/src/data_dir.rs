@@ -7,10 +7,24 @@ use std::path::{Path, PathBuf};
 
 use crate::{Finished, Node, amqp10, run, wait_until};
 
+/// Holds a port until it is dropped.
+pub fn free_port() -> TcpListener {
+    TcpListener::bind("127.0.0.1:0").expect("a free port")
+}
+
+/// The config of the member with this index, in a cluster on these ports. Their names are `a`, `b` and so on.
+pub fn member_config(index: usize, ports: &[TcpListener]) -> String {
+    let name = |index| char::from(b'a' + index as u8);
+    let members: Vec<_> = (ports.iter().enumerate())
+        .map(|(index, port)| format!("{} = '{}'", name(index), port.local_addr().expect("an address")))
+        .collect();
+    let (name, members) = (name(index), members.join(", "));
+    format!("[cluster]\nname = '{name}'\nsecret = 'a secret of the tests'\nmembers = {{ {members} }}")
+}
+
 /// The config of a cluster with one member, on a port that is free now.
 pub fn lone_member() -> String {
-    let address = TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr()).expect("a free port");
-    format!("[cluster]\nname = 'a'\nsecret = 'a secret of the tests'\nmembers = {{ a = '{address}' }}")
+    member_config(0, &[free_port()])
 }
 
 impl Node {

@@ -9,9 +9,13 @@ use crate::wait::PATIENCE;
 
 /// Makes a request with an empty object for its body. `route` follows `/api/v1`. Any answer but a success is an error.
 pub fn call_api(address: &str, method: &str, route: &str) -> io::Result<Value> {
+    call_api_with(address, method, route, if matches!(method, "PUT" | "POST") { "{}" } else { "" })
+}
+
+/// The same with this body.
+pub fn call_api_with(address: &str, method: &str, route: &str, body: &str) -> io::Result<Value> {
     let mut socket = TcpStream::connect(address)?;
     socket.set_read_timeout(Some(PATIENCE))?;
-    let body = if matches!(method, "PUT" | "POST") { "{}" } else { "" };
     let head =
         format!("{method} /api/v1{route} HTTP/1.0\r\nHost: {address}\r\nContent-Length: {}", body.len());
     socket.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;

@@ -14,10 +14,10 @@ mod wait;
 
 pub use binary::{Finished, amqp10, run};
 pub use client::{Client, Received, receive, send_accepted, text};
-pub use data_dir::{check_store, files_under, lone_member};
+pub use data_dir::{check_store, files_under, free_port, lone_member, member_config};
 #[cfg(target_os = "linux")]
 pub use disk::{Disk, Fault, Loss, Moment};
-pub use http::call_api;
+pub use http::{call_api, call_api_with};
 pub use node::Node;
 pub use peer::Peer;
 pub use sync_faults::SyncFaults;

@@ -85,7 +85,12 @@ impl Peer {
 
     /// Attaches a receiver that settles in mode `second`.
     pub fn receiver(&mut self, address: &str) -> io::Result<u32> {
-        self.attach(Role::Receiver, Source::new(address), Target::default().into())
+        self.receiver_from(Source::new(address))
+    }
+
+    /// The same, with filters.
+    pub fn receiver_from(&mut self, source: Source) -> io::Result<u32> {
+        self.attach(Role::Receiver, source, Target::default().into())
     }
 
     fn attach(&mut self, role: Role, source: Source, target: AttachTarget) -> io::Result<u32> {

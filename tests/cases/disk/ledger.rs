@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-/// A message in one place, or a queue in the list of queues.
+/// A message in one place; or a queue, a rule or a value in the list of such.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(super) struct Item {
     pub(super) place: String,
@@ -46,8 +46,8 @@ pub(super) struct Ledger {
     offsets: HashMap<(String, u64), u64>,
     breaches: Vec<Breach>,
     last_id: u64,
-    /// Those last sent to the queue that drops duplicates.
-    pub(super) recent_ids: Vec<u64>,
+    /// The ids that a job remembers across faults, by their place.
+    pub(super) notes: HashMap<&'static str, Vec<u64>>,
 }
 
 impl Ledger {
@@ -68,6 +68,17 @@ impl Ledger {
 
     pub(super) fn see(&mut self, item: Item) {
         self.last_seen.insert(item, self.steps.len());
+    }
+
+    /// For the audit: it was there to the end.
+    pub(super) fn retire(&mut self, item: Item) {
+        self.see(item.clone());
+        self.ask(Vec::new(), vec![item]);
+    }
+
+    /// For a request that removes many items, and not in one step.
+    pub(super) fn ask_to_remove_each(&mut self, items: impl IntoIterator<Item = Item>) -> Vec<StepId> {
+        items.into_iter().map(|item| self.ask(Vec::new(), vec![item])).collect()
     }
 
     pub(super) fn see_offset(&mut self, stream: &str, offset: u64, id: u64) {
@@ -136,8 +147,7 @@ fn unanswered_step_may_have_happened_or_not_but_not_in_part() {
         ledger.see(old.clone());
         ledger.ask(vec![new.clone()], vec![old.clone()]);
         for &item in &left {
-            ledger.see(item.clone());
-            ledger.ask(vec![], vec![item.clone()]);
+            ledger.retire(item.clone());
         }
         assert_eq!(ledger.judge(), breaches, "with {left:?} left");
     }

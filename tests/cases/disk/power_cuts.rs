@@ -1,126 +1,92 @@
 //! Power cuts at random moments, under every kind of operation. A seed fixes the faults, but not how threads interleave.
 
-use std::io::ErrorKind;
+use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::sync::Mutex;
 
 use amqp10_tests::{Disk, Fault, Loss, Moment, Node, amqp10, call_api, lone_member, run, wait_until};
 use fastrand::Rng;
 
-use super::ledger::{Breach, Ledger};
+use super::ledger::Breach;
+use super::trial::{SIGKILL, Trial, moment_under_load};
 use super::worker::Worker;
 use super::workload::{self, CONFIG};
 use super::{assert_store_is_sound, seeds};
 use crate::health::status_of;
 
-const SIGKILL: i32 = 9;
 const ROUNDS: usize = 6;
-/// About how many names change while a node starts.
-const NAMES_OF_A_START: i64 = 14;
 
-struct Trial {
-    disk: Disk,
-    ledger: Mutex<Ledger>,
-    random: Rng,
-    config: fn() -> String,
-}
+/// No moment is sure to find these. The first two last only for a few commits, the next two depend on whether the
+/// node is a member, and documents are written anew from a file at each start.
+const ELUSIVE_KINDS: [&str; 5] = ["Upload", "Grave", "Journal", "Bookmark", "Document"];
 
-impl Trial {
-    fn new(seed: u64) -> Self {
-        Self {
-            disk: Disk::empty(),
-            ledger: Mutex::default(),
-            random: Rng::with_seed(seed),
-            config: || CONFIG.to_owned(),
+fn cut_power_in_rounds(trial: &mut Trial) {
+    let mut records = BTreeMap::new();
+    let mut check = |disk: &Disk| {
+        for (kind, count) in assert_store_is_sound(disk) {
+            *records.entry(kind).or_insert(0) += count;
         }
+        let unseen =
+            records.iter().filter(|(kind, count)| **count == 0 && !ELUSIVE_KINDS.contains(&kind.as_str()));
+        unseen.map(|(kind, _)| format!("a record of the kind {kind}")).collect::<Vec<_>>()
+    };
+    for _ in 0..ROUNDS {
+        // The first time, the data directory is being made.
+        trial.stop_early();
+        trial.cut_power_or_not();
+        let moment = moment_under_load(&mut trial.random);
+        trial.stop_under_load(moment);
+        trial.cut_power_or_not();
+        check(&trial.disk);
     }
-
-    /// Half are in or just after a switch of logs, a flush or a compaction.
-    fn moment_under_load(&mut self) -> Moment {
-        match self.random.bool() {
-            true => Moment { names: 0, calls: self.random.i64(..200) },
-            false => Moment { names: self.random.i64(1..16), calls: self.random.i64(..12) },
-        }
-    }
-
-    /// Stops a node as it starts, or under load if the moment comes later. Returns its log.
-    fn stop_early(&mut self) -> String {
-        let moment = Moment { names: self.random.i64(..NAMES_OF_A_START), calls: self.random.i64(..6) };
-        self.disk.plan(Fault::Stop, moment);
-        self.work(|_| {})
-    }
-
-    fn stop_under_load(&mut self, moment: Moment) -> String {
-        self.work(|disk| disk.plan(Fault::Stop, moment))
-    }
-
-    fn work(&mut self, once_started: impl FnOnce(&Disk)) -> String {
-        let (status, log) = match self.disk.start(&(self.config)()) {
-            Ok(mut node) => {
-                once_started(&self.disk);
-                let errors = workload::run(&node, &self.ledger, &mut self.random);
-                assert!(errors.iter().all(|error| error.kind() != ErrorKind::Other), "{errors:#?}");
-                (node.exit_status(), node.log())
-            }
-            Err(ended) => (ended.status, ended.stderr),
-        };
-        assert_eq!(status.signal(), Some(SIGKILL), "the node ended by itself:\n{log}");
-        self.disk.mend();
-        log
-    }
-
-    fn cut_power(&mut self, loss: Loss) {
-        self.disk.cut_power(loss, &mut self.random);
-    }
-
-    /// Sometimes only the node dies, so that the next one recovers writes that are not yet synced.
-    fn cut_power_or_not(&mut self) {
-        if let Some(loss) =
-            [None, Some(Loss::Whole), Some(Loss::Torn), Some(Loss::Zeros)][self.random.usize(..4)]
-        {
-            self.cut_power(loss);
-        }
-    }
-
-    fn audit(self) -> Vec<Breach> {
-        let mut node = self.disk.start(&(self.config)()).expect("start");
-        let breaches = workload::audit(&node, self.ledger);
-        node.terminate();
-        assert!(node.exit_status().success());
-        assert_store_is_sound(&self.disk);
-        breaches
-    }
-}
-
-fn assert_promises_hold_through_power_cuts(seeds: impl Iterator<Item = u64>, config: fn() -> String) {
-    for seed in seeds {
-        let mut trial = Trial { config, ..Trial::new(seed) };
-        for _ in 0..ROUNDS {
-            // The first time, the data directory is being made.
-            trial.stop_early();
-            trial.cut_power_or_not();
-            let moment = trial.moment_under_load();
-            trial.stop_under_load(moment);
-            trial.cut_power_or_not();
-            assert_store_is_sound(&trial.disk);
-        }
+    for tries_left in (0..ROUNDS).rev() {
         trial.stop_under_load(Moment { names: 8, calls: 100 });
         trial.cut_power(Loss::Torn);
-        workload::assert_every_kind_of_work_was_done(&trial.ledger);
-        assert_eq!(trial.audit(), []);
+        let (unseen, undone) = (check(&trial.disk), workload::work_not_done(&trial.ledger));
+        if unseen.is_empty() && undone.is_empty() {
+            break;
+        }
+        assert!(tries_left > 0, "no cut left {unseen:?}, or came after work for {undone:?}");
     }
 }
 
 #[test]
 fn promises_hold_through_power_cuts_under_load_and_during_recovery() {
-    assert_promises_hold_through_power_cuts(seeds(3), || CONFIG.to_owned());
+    for mut trial in seeds(3).map(Trial::new) {
+        cut_power_in_rounds(&mut trial);
+        assert_eq!(trial.audit(), []);
+    }
 }
 
 /// In a cluster of one, no other member can make up for what this one loses.
 #[test]
 fn promises_hold_through_power_cuts_of_a_member() {
-    assert_promises_hold_through_power_cuts(seeds(1), || CONFIG.to_owned() + &lone_member());
+    for mut trial in seeds(1).map(Trial::new) {
+        trial.config = Box::new(|| CONFIG.to_owned() + &lone_member());
+        cut_power_in_rounds(&mut trial);
+        assert_eq!(trial.audit(), []);
+    }
+}
+
+/// What the others forward is here pushed to a peer, which keeps its power, and pulled back.
+#[test]
+fn pushes_and_pulls_move_each_message_once_through_power_cuts() {
+    for mut trial in seeds(1).map(Trial::new) {
+        let peer = Node::with_config("queue = [{ name = 'transit', max_deliveries = 'unlimited' }]");
+        let config = CONFIG.replace(r#"forward_to = "forwarded""#, r#"max_deliveries = "unlimited""#)
+            + &format!("[[peer]]\nname = 'far'\nurl = '{}'\n", peer.url())
+            + "push = [{ from = 'inbox', to = 'transit' }]\npull = [{ from = 'transit', to = 'forwarded' }]";
+        trial.config = Box::new(move || config.clone());
+        cut_power_in_rounds(&mut trial);
+
+        let node = trial.disk.start(&(trial.config)()).expect("start");
+        for (node, route) in [(&node, "/queues/inbox"), (&peer, "/queues/transit")] {
+            let depth = || call_api(&node.http_address(), "GET", route).expect("ask")["depth"].take();
+            wait_until("every message to move on", || (depth()["messages"] == 0).then_some(()));
+        }
+        assert!(trial.ledger.lock().expect("the ledger").has_seen_any_in("forwarded"), "nothing came back");
+        assert_eq!(workload::audit(&node, trial.ledger), []);
+    }
 }
 
 fn orders_restored_from(backup: &Path) -> u64 {
@@ -258,7 +224,7 @@ fn failed_sync_at_any_moment_stops_the_node_and_loses_nothing() {
         let mut trial = Trial::new(seed);
         for _ in 0..ROUNDS {
             let mut node = trial.disk.start(CONFIG).expect("start");
-            let moment = trial.moment_under_load();
+            let moment = moment_under_load(&mut trial.random);
             trial.disk.plan(Fault::FailSync, moment);
             workload::run(&node, &trial.ledger, &mut trial.random);
             assert_eq!(node.exit_status().code(), Some(1));
@@ -284,7 +250,7 @@ fn node_waits_on_a_disk_that_fills_to_the_last_byte_and_loses_nothing() {
         let mut trial = Trial::new(seed);
         for gets_room in [true, true, false].repeat(2) {
             let mut node = trial.disk.start(CONFIG).expect("start");
-            let (moment, last_calls) = (trial.moment_under_load(), trial.random.i64(..100));
+            let (moment, last_calls) = (moment_under_load(&mut trial.random), trial.random.i64(..100));
             let Trial { disk, ledger, random, .. } = &mut trial;
             disk.plan(Fault::Fill, moment);
             std::thread::scope(|scope| {

@@ -5,12 +5,20 @@ use std::io;
 use std::sync::{Mutex, MutexGuard};
 
 use amqp10_codec::{Body, Declare, DeliveryState, Discharge, Message, TransactionRequest, Value};
-use amqp10_tests::{Node, Peer, call_api};
+use amqp10_tests::{Node, Peer, call_api, call_api_with};
 use fastrand::Rng;
 
 use super::ledger::{Item, Ledger, StepId};
 
 const CREDIT: u32 = 64;
+
+pub(super) type Make = fn(u64, &mut Rng) -> Message;
+
+#[derive(Clone, Copy)]
+pub(super) struct Service {
+    requests: u32,
+    replies: u32,
+}
 
 pub(super) struct Worker<'a> {
     pub(super) peer: Peer,
@@ -20,25 +28,37 @@ pub(super) struct Worker<'a> {
 }
 
 /// The body begins with the id, from which the rest follows.
-fn body(id: u64, size: usize) -> Body {
+pub(super) fn body(id: u64, size: usize) -> Vec<u8> {
     let mut bytes = vec![0; size.max(16)];
     bytes[..8].copy_from_slice(&id.to_be_bytes());
     Rng::with_seed(id ^ (bytes.len() as u64) << 32).fill(&mut bytes[8..]);
-    Body::data(bytes)
+    bytes
+}
+
+pub(super) fn id_in(bytes: &[u8]) -> u64 {
+    let id = u64::from_be_bytes(*bytes.first_chunk().expect("an id"));
+    assert!(bytes == body(id, bytes.len()), "the body with the id {id} is damaged");
+    id
 }
 
 pub(super) fn message(id: u64, size: usize) -> Message {
-    let mut message = Message::from(body(id, size));
+    let mut message = Message::from(Body::data(body(id, size)));
     message.properties.message_id = Some(id.into());
     message
 }
 
-fn id_of(message: &Message) -> u64 {
+/// Some are large enough for subscriptions to share them.
+pub(super) fn small(id: u64, random: &mut Rng) -> Message {
+    let most = if random.u8(..8) == 0 { 8000 } else { 200 };
+    message(id, random.usize(..most))
+}
+
+pub(super) fn id_of(message: &Message) -> u64 {
     let (Some(Value::Ulong(id)), Body::Data(sections)) = (&message.properties.message_id, &message.body)
     else {
         panic!("no client sent a message with {:?}", message.properties);
     };
-    assert!(message.body == body(*id, sections[0].len()), "the body of message {id} is damaged");
+    assert_eq!((id_in(&sections[0]), sections.len()), (*id, 1), "a message has another's body");
     *id
 }
 
@@ -67,9 +87,37 @@ impl<'a> Worker<'a> {
         call_api(&self.node.http_address(), method, route)
     }
 
-    /// Makes a request whose success confirms `step`.
-    pub(super) fn change(&self, method: &str, route: &str, step: StepId) -> io::Result<()> {
-        self.api(method, route).map(|_| self.ledger().confirm(step))
+    /// Makes a request whose success confirms `steps`.
+    pub(super) fn change(
+        &self,
+        (method, route): (&str, &str),
+        body: serde_json::Value,
+        steps: &[StepId],
+    ) -> io::Result<()> {
+        let answer = call_api_with(&self.node.http_address(), method, route, &body.to_string())?;
+        assert!(answer["resume"].is_null(), "{route} is not finished");
+        self.confirm(steps);
+        Ok(())
+    }
+
+    pub(super) fn confirm(&self, steps: &[StepId]) {
+        steps.iter().for_each(|step| self.ledger().confirm(*step));
+    }
+
+    /// Attaches the two links of a service.
+    pub(super) fn service(&mut self, address: &str) -> io::Result<Service> {
+        Ok(Service { requests: self.peer.sender(address)?, replies: self.peer.receiver(address)? })
+    }
+
+    /// Returns the reply.
+    pub(super) fn call(&mut self, service: Service, request: &Message) -> io::Result<Message> {
+        let delivery = self.peer.send(service.requests, &request.to_vec(), None)?;
+        assert_eq!(self.peer.outcome(delivery)?, Some(DeliveryState::Accepted));
+        Ok(self.peer.receive(service.replies, 1)?.remove(0).1)
+    }
+
+    pub(super) fn new_messages(&mut self, most: usize, make: Make) -> Vec<Message> {
+        self.new_ids(most).into_iter().map(|id| make(id, &mut self.random)).collect()
     }
 
     /// Sends them all at once. Each must be accepted, and so come to each of `places`.
@@ -152,6 +200,9 @@ impl<'a> Worker<'a> {
             let (adds, removes) = match outcome {
                 DeliveryState::Accepted => (Vec::new(), vec![item]),
                 DeliveryState::Rejected { .. } => (items(&[&dead_letters_of(place)], item.id), vec![item]),
+                DeliveryState::Modified { undeliverable_here: true, .. } => {
+                    (items(&[&deferred_in(place)], item.id), vec![item])
+                }
                 _ => (Vec::new(), Vec::new()),
             };
             asked.push((delivery, self.ledger().ask(adds, removes)));
@@ -182,6 +233,10 @@ impl<'a> Worker<'a> {
     }
 }
 
-fn dead_letters_of(place: &str) -> String {
+pub(super) fn deferred_in(place: &str) -> String {
+    format!("{place}, deferred")
+}
+
+pub(super) fn dead_letters_of(place: &str) -> String {
     format!("{place}/$DeadLetterQueue")
 }

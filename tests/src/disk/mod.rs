@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use self::image::Image;
 pub use self::image::Loss;
 use crate::binary::compile_library;
-use crate::{Finished, Node, amqp10, run};
+use crate::{Finished, Node};
 
 /// What goes wrong. The numbers are those of `enum fault` in `preload.c`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -78,11 +78,6 @@ impl Disk {
         ];
         let environment = environment.map(|(variable, name)| (variable, self.path(name).into()));
         Node::try_on(&self.data_dir(), config, environment.into())
-    }
-
-    /// Runs `amqp10 store check`.
-    pub fn check(&self) -> Finished {
-        run(amqp10().args(["store", "check", "--data-dir"]).arg(self.data_dir()), "")
     }
 
     /// The nodes' `--data-dir`.
