@@ -2,6 +2,7 @@
 //!
 //! Only a cut in the journal's live file may cost messages, and a warning then names it.
 
+mod catch_up;
 mod harm;
 mod specimen;
 
@@ -62,7 +63,7 @@ fn member_refuses_any_loss_from_its_log() {
     let mut specimen = Specimen::of_every_file(lone_member, End::Kill);
     for file in ["raft/CURRENT", "raft/MANIFEST", "raft/0"].map(|part| specimen.files(part)).concat() {
         for harm in specimen.harms(&file) {
-            // A table is read only as far as it is needed, and each start that succeeds takes an election.
+            // A table is read only as far as it is needed, so flips in one have the next test.
             if file.extension().is_none_or(|it| it != "sst") || !matches!(harm, Harm::Flip(_)) {
                 assert_eq!(specimen.suffer(&file, harm), Outcome::Refused);
             }
@@ -76,6 +77,23 @@ fn member_refuses_any_loss_from_its_log() {
     [mark, Path::new("raft/watermark")].iter().for_each(|file| Harm::Remove.apply(&copy.path().join(file)));
     assert_eq!(specimen.serve(copy.path(), mark), Outcome::Whole);
     assert!(copy.path().join(mark).exists());
+}
+
+#[test]
+fn no_table_of_a_members_log_is_damaged_in_silence() {
+    let mut specimen = Specimen::with_a_log_in_tables();
+    let is_table = |path: &str| path.starts_with("raft") && path.ends_with(".sst");
+    harm_each(&mut specimen, is_table);
+
+    let tables: Vec<_> =
+        specimen.files("").into_iter().filter(|it| is_table(&it.to_string_lossy())).collect();
+    for body in specimen.bodies.iter().step_by(13) {
+        let find =
+            |table: &Path| specimen.content(table).windows(32).position(|it| it == &body.as_bytes()[..32]);
+        let (table, at) =
+            tables.iter().find_map(|table| Some(table).zip(find(table))).expect("a table with it");
+        assert_eq!(specimen.suffer(table, Harm::Flip(8 * at)), Outcome::Refused);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use amqp10_tests::{Finished, Node, check_store, files_under, wait_until};
+use amqp10_tests::{Finished, Node, check_store, files_under, lone_member, wait_until};
 use fastrand::Rng;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -64,6 +64,17 @@ impl Specimen {
         specimen.send(&node, 20, 2000);
         (0..4).for_each(|_| specimen.send(&node, 1, 200));
         specimen.ended(node, end)
+    }
+
+    /// A member whose messages are in no file but the tables of its log, where a start after a crash puts them.
+    pub(super) fn with_a_log_in_tables() -> Self {
+        let mut specimen = Self::new(lone_member);
+        for _ in 0..2 {
+            let node = specimen.start();
+            (0..4).for_each(|_| specimen.send(&node, 10, 2000));
+        }
+        let node = specimen.start();
+        specimen.ended(node, End::Kill)
     }
 
     /// The live file of its journal has been used before, and still has records from then.

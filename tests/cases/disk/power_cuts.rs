@@ -129,19 +129,30 @@ fn promises_hold_through_power_cuts_during_a_backup() {
     assert_eq!(trial.audit(), []);
 }
 
+/// A lie may happen to cost one place nothing, so it is repeated.
 #[test]
 fn audit_reports_loss_and_returns_if_syncs_lie() {
-    let mut trial = Trial::new(0);
-    // A backlog that is really on disk, and so can return.
-    trial.stop_under_load(Moment { names: 0, calls: 150 });
-    trial.work(|disk| {
-        disk.make_syncs_lie();
-        disk.plan(Fault::Stop, Moment { names: 0, calls: 150 });
-    });
-    trial.cut_power(Loss::Whole);
-    let breaches = trial.audit();
-    assert!(breaches.iter().any(|it| matches!(it, Breach::Lost(_))), "{breaches:?}");
-    assert!(breaches.iter().any(|it| matches!(it, Breach::Returned(_))), "{breaches:?}");
+    let (mut unharmed, mut has_return) = (workload::places(), false);
+    for seed in 0..12 {
+        let mut trial = Trial::new(seed);
+        // A backlog that is really on disk, and so can return.
+        trial.stop_under_load(Moment { names: 0, calls: 150 });
+        trial.work(|disk| {
+            disk.make_syncs_lie();
+            disk.plan(Fault::Stop, Moment { names: 0, calls: 300 });
+        });
+        trial.cut_power(Loss::Whole);
+        for breach in trial.audit() {
+            has_return |= matches!(breach, Breach::Returned(_));
+            if let Breach::Lost(item) | Breach::Returned(item) = breach {
+                unharmed.retain(|place| *place != item.place);
+            }
+        }
+        if has_return && unharmed.is_empty() {
+            return;
+        }
+    }
+    panic!("nothing returned, or no harm was seen in {unharmed:?}");
 }
 
 /// For each count of `names`, `work` plans a stop after that many, and has a fresh node work until it comes.

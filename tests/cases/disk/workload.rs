@@ -142,13 +142,16 @@ pub(super) fn audit(node: &Node, ledger: Mutex<Ledger>) -> Vec<Breach> {
     judge(ledger)
 }
 
+/// Each kind of work adds to one of these.
+pub(super) fn places() -> Vec<&'static str> {
+    let queues = ["orders", "orders/$DeadLetterQueue", "large", "delayed", "unique", "forwarded", "posted"];
+    let others = ["sessions", "retried", "ranked", EXPIRED, COMPACTED];
+    [&queues[..], &others, &SUBSCRIPTIONS, &GROUPS, &service_bus::PLACES, &administration::PLACES].concat()
+}
+
 /// The places to which no confirmed step has added yet. So a run cannot pass by doing nothing.
 pub(super) fn work_not_done(ledger: &Mutex<Ledger>) -> Vec<&'static str> {
     let ledger = ledger.lock().expect("no worker has failed");
     let confirmed = ledger.confirmed_places();
-    let queues = ["orders", "orders/$DeadLetterQueue", "large", "delayed", "unique", "forwarded", "posted"];
-    let others = ["sessions", "retried", "ranked", EXPIRED, COMPACTED];
-    let places =
-        [&queues[..], &others, &SUBSCRIPTIONS, &GROUPS, &service_bus::PLACES, &administration::PLACES];
-    places.concat().into_iter().filter(|place| !confirmed.contains(place)).collect()
+    places().into_iter().filter(|place| !confirmed.contains(place)).collect()
 }
