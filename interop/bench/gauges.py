@@ -1,7 +1,6 @@
 """What a running node takes of memory, CPU time and disk."""
 
 import contextlib
-import os
 import time
 from pathlib import Path
 
@@ -27,9 +26,8 @@ def peak_resident_bytes(node: Node) -> int:
 
 
 def cpu_seconds(node: Node) -> float:
-    stat = Path(f"/proc/{node.process.pid}/stat").read_text()
-    user, system = stat.rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    """By the clock that `clock_getcpuclockid` names on Linux. `/proc` counts in steps of 10 ms."""
+    return time.clock_gettime(~node.process.pid << 3 | 2)
 
 
 def stored_bytes(node: Node) -> int:
