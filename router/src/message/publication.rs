@@ -20,6 +20,8 @@ use crate::{
 
 /// A publication is full with this many bytes of messages.
 const MOST_BYTES: usize = 1 << 20;
+/// What a message takes in a queue's segment.
+const SLOT_BYTES: usize = 24;
 
 /// A run of messages for any entities of one host. Each queue gets its own in the order of pushing.
 #[derive(Debug)]
@@ -33,6 +35,7 @@ pub struct Publication {
     places: FxHashMap<(EntityId, bool), usize>,
     /// The entity that the last message was sent to.
     addressee: Option<(EntityId, Arc<Definition>)>,
+    broadcast: Broadcast,
     ids: IdChecks,
     routings: Routings,
     /// Some message in it has to wait for the disk.
@@ -46,6 +49,14 @@ pub struct Publication {
 
 /// For each run of messages to one topic: how many no queue wants, and how many some queue does.
 type Routings = Vec<(EntityId, [u64; 2])>;
+
+/// Where the last message to a topic went. If any other would go there too, the next need not be routed.
+#[derive(Debug, Default)]
+struct Broadcast {
+    /// The topic and the routes' edition, if so.
+    holds_for: Option<(EntityId, u64)>,
+    places: Vec<usize>,
+}
 
 /// A queue, and the records that it gets.
 #[derive(Debug)]
@@ -107,6 +118,7 @@ impl Publication {
             targets: Vec::new(),
             places: FxHashMap::default(),
             addressee: None,
+            broadcast: Broadcast::default(),
             ids: IdChecks::default(),
             routings: Routings::new(),
             is_durable: false,
@@ -244,23 +256,35 @@ impl Publication {
     }
 
     fn fan_out(&mut self, topic: &Destination, incoming: &Incoming) {
+        let route = incoming.avoided.is_empty().then(|| (topic.id(), topic.routes().edition()));
+        if route.is_some() && route == self.broadcast.holds_for {
+            let record = self.origins.len() as u32;
+            self.broadcast.places.iter().for_each(|place| self.targets[*place].picks.add(record));
+            self.slot_bytes += SLOT_BYTES * self.broadcast.places.len();
+            return self.pack(&incoming.record, incoming.more);
+        }
+        self.broadcast.places.clear();
         let subject = Subject::new(incoming.message, Facts::of(&incoming.record, incoming.more.len()));
-        let (mut is_wanted, mut special) = (false, Vec::new());
-        topic.routes().route(topic.identity(), &subject, incoming.publisher, |queue, passage| {
-            if incoming.avoided.iter().any(|name| **name == *queue.name) {
-                return;
-            }
-            let place = self.place(queue, false);
-            let fits = incoming.record.group != 0 || !self.targets[place].definition.settings.requires_group;
-            if passage == Passage::Unchanged && fits {
-                is_wanted = true;
-                self.pick(place, Some(&incoming.message));
-            } else if passage != Passage::Unchanged
-                || !special.iter().any(|(other, _, it)| *other == place && *it == passage)
-            {
-                special.push((place, Arc::clone(queue), passage));
-            }
-        });
+        let (mut is_plain, mut special) = (true, Vec::new());
+        let is_uniform =
+            topic.routes().route(topic.identity(), &subject, incoming.publisher, |queue, passage| {
+                if incoming.avoided.iter().any(|name| **name == *queue.name) {
+                    return;
+                }
+                let place = self.place(queue, false);
+                let settings = &self.targets[place].definition.settings;
+                is_plain &= !settings.requires_group && settings.dedupe_window.is_none();
+                if passage == Passage::Unchanged && (incoming.record.group != 0 || !settings.requires_group) {
+                    self.broadcast.places.push(place);
+                    self.pick(place, Some(&incoming.message));
+                } else if passage != Passage::Unchanged
+                    || !special.iter().any(|(other, _, it)| *other == place && *it == passage)
+                {
+                    special.push((place, Arc::clone(queue), passage));
+                }
+            });
+        let is_wanted = !self.broadcast.places.is_empty();
+        self.broadcast.holds_for = route.filter(|_| is_uniform && is_plain && is_wanted);
         if is_wanted {
             self.pack(&incoming.record, incoming.more);
         }
@@ -320,7 +344,7 @@ impl Publication {
             unchecked.into_iter().for_each(|message| {
                 self.ids.add(target.id, &target.definition, false, self.messages, message)
             });
-            self.slot_bytes += 24;
+            self.slot_bytes += SLOT_BYTES;
         }
     }
 

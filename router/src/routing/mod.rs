@@ -7,8 +7,9 @@ mod table;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::RwLock;
+use parking_lot::{RwLock, RwLockWriteGuard};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::patterns::Patterns;
@@ -29,6 +30,10 @@ pub(crate) enum Passage {
 }
 
 impl Rule {
+    fn passes_all(&self) -> bool {
+        self.not_from.is_none() && self.filter.is_none() && self.action.is_none()
+    }
+
     fn pass(&self, message: &Subject<'_>, publisher: &Publisher) -> Option<Passage> {
         if self.not_from.as_ref().is_some_and(|sender| sender.is(publisher)) {
             return None;
@@ -48,7 +53,11 @@ impl Rule {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Routes(RwLock<Tables>);
+pub(crate) struct Routes {
+    tables: RwLock<Tables>,
+    /// Rises with each change.
+    edition: AtomicU64,
+}
 
 #[derive(Debug, Default)]
 struct Tables {
@@ -59,8 +68,18 @@ struct Tables {
 }
 
 impl Routes {
+    fn change(&self) -> RwLockWriteGuard<'_, Tables> {
+        let tables = self.tables.write();
+        self.edition.fetch_add(1, Ordering::Release);
+        tables
+    }
+
+    pub(crate) fn edition(&self) -> u64 {
+        self.edition.load(Ordering::Acquire)
+    }
+
     pub(crate) fn add_topic(&self, topic: &Arc<Identity>) {
-        let mut tables = self.0.write();
+        let mut tables = self.change();
         tables.by_name.insert(Arc::clone(&topic.name), Arc::clone(topic));
         if is_pattern(&topic.name) {
             tables.wildcards.insert(&topic.name, topic.id);
@@ -68,7 +87,7 @@ impl Routes {
     }
 
     pub(crate) fn remove_topic(&self, id: EntityId, name: &str) {
-        let mut tables = self.0.write();
+        let mut tables = self.change();
         tables.topics.remove(&id);
         tables.by_name.remove(name);
         tables.wildcards.remove(name, &id);
@@ -81,7 +100,7 @@ impl Routes {
         old: Option<&Binding>,
         new: Option<(&Arc<Binding>, &Arc<Identity>)>,
     ) {
-        let topics = &mut self.0.write().topics;
+        let topics = &mut self.change().topics;
         if let Some((table, old)) = old.and_then(|old| Some((topics.get_mut(&old.source)?, old))) {
             table.remove(id, &old.rule);
         }
@@ -91,21 +110,22 @@ impl Routes {
     }
 
     /// Visits each queue or stream that a binding lets the message through to, once for each such binding.
-    /// It passes through each topic at most once.
+    /// It passes through each topic at most once. Returns whether any other message would have gone the same way.
     pub(crate) fn route(
         &self,
         topic: &Identity,
         message: &Subject<'_>,
         publisher: &Publisher,
         mut visit: impl FnMut(&Arc<Identity>, Passage),
-    ) {
+    ) -> bool {
         let (mut onward, mut passed) = (Vec::new(), FxHashSet::default());
-        self.route_once(topic, message, publisher, &mut onward, &mut visit);
+        let mut is_uniform = self.route_once(topic, message, publisher, &mut onward, &mut visit);
         while let Some(next) = onward.pop() {
             if next.id != topic.id && passed.insert(next.id) {
-                self.route_once(&next, message, publisher, &mut onward, &mut visit);
+                is_uniform &= self.route_once(&next, message, publisher, &mut onward, &mut visit);
             }
         }
+        is_uniform
     }
 
     fn route_once(
@@ -115,8 +135,8 @@ impl Routes {
         publisher: &Publisher,
         onward: &mut Vec<Arc<Identity>>,
         visit: &mut impl FnMut(&Arc<Identity>, Passage),
-    ) {
-        let (tables, mut candidates) = (self.0.read(), Candidates::default());
+    ) -> bool {
+        let (tables, mut candidates) = (self.tables.read(), Candidates::default());
         let mut pick = |id: &EntityId| {
             tables.topics.get(id).into_iter().for_each(|table| table.pick(message, &mut candidates))
         };
@@ -125,8 +145,9 @@ impl Routes {
             tables.wildcards.find(&topic.name, pick);
         }
         drop(tables);
-        let mut has_matched = false;
+        let (mut has_matched, mut is_uniform) = (false, !candidates.depend_on_message);
         for entry in candidates.iter() {
+            is_uniform &= entry.binding.rule.passes_all();
             let Some(passage) = entry.binding.rule.pass(message, publisher) else { continue };
             // A wildcard subscriber only looks on, and must not keep a message from the alternate.
             has_matched |= entry.binding.source == topic.id;
@@ -140,7 +161,9 @@ impl Routes {
             .as_ref()
             .and_then(|it| it.settings.alternate.as_deref())
         {
-            onward.extend(self.0.read().by_name.get(alternate).cloned());
+            onward.extend(self.tables.read().by_name.get(alternate).cloned());
         }
+        // The alternate is a setting, which changes with no new edition.
+        is_uniform && has_matched
     }
 }

@@ -33,6 +33,8 @@ pub(super) struct Table {
 pub(super) struct Candidates {
     shared: Vec<Arc<BTreeMap<BindingId, Arc<Entry>>>>,
     picked: Vec<Arc<Entry>>,
+    /// An index was asked, which may give others for another message.
+    pub(super) depend_on_message: bool,
 }
 
 impl Candidates {
@@ -85,8 +87,10 @@ impl Table {
 
     pub(super) fn pick(&self, message: &Subject<'_>, candidates: &mut Candidates) {
         candidates.shared.extend((!self.unindexed.is_empty()).then(|| Arc::clone(&self.unindexed)));
-        let picked = &mut candidates.picked;
-        if !self.by_key.is_empty() || !self.by_pattern.is_empty() {
+        let (picked, has_keys) =
+            (&mut candidates.picked, !self.by_key.is_empty() || !self.by_pattern.is_empty());
+        candidates.depend_on_message |= has_keys || !self.by_term.is_empty();
+        if has_keys {
             for key in message.message().routing_keys() {
                 picked.extend(self.by_key.get(key).into_iter().flatten().cloned());
                 self.by_pattern.find(key, |entry| picked.push(Arc::clone(entry)));

@@ -1,8 +1,11 @@
 //! Fan-out: which subscriptions get a message, and what that takes on disk.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use amqp10_router::{Death, DeathReason, QueueSettings, Refusal, Verb};
 
-use crate::harness::{Letter, Rig, TOPIC, Terms, ids};
+use crate::harness::{Letter, Rig, TOPIC, Terms, ids, rule};
 
 const COLOURS: u64 = 10;
 
@@ -32,6 +35,41 @@ fn subscription_gets_what_is_sent_after_it_was_made() {
     let mut second = rig.subscribe(TOPIC, Terms::default()).unwrap();
     rig.publish(TOPIC, [Letter::new(3)]);
     assert_eq!([ids(&first.drain()), ids(&second.drain())], [vec![2, 3], vec![3]]);
+}
+
+/// A publication remembers a route that no message could change.
+#[test]
+fn each_message_of_a_publication_meets_the_subscriptions_and_rules_of_its_moment() {
+    let rig = Rig::new();
+    let early = rig.declare_subscription("early", "", QueueSettings::default());
+    let mut work = rig.begin();
+    let mut send = |ids: Range<u64>| work.send(&rig, TOPIC, ids.map(coloured)).unwrap();
+    send(0..3);
+    let late = rig.declare_subscription("late", "", QueueSettings::default());
+    send(3..6);
+    let name = rig.rules(&early).remove(0).name;
+    rig.remove_rule(&early, &name).unwrap();
+    send(6..9);
+    rig.add_rule(&early, rule("even", "colour / 2 * 2 = colour")).unwrap();
+    send(9..13);
+    rig.set_rule(&early, rule("even", "colour = 6")).unwrap();
+    send(13..18);
+    work.commit(&rig).unwrap();
+    assert_eq!(ids(&rig.consumer(&early).drain()), [0, 1, 2, 3, 4, 5, 10, 12, 16]);
+    assert_eq!(ids(&rig.consumer(&late).drain()), Vec::from_iter(3..18));
+}
+
+#[test]
+fn subscription_with_no_filter_still_judges_each_message_of_a_publication() {
+    let unique = QueueSettings { dedupe_window: Some(Duration::from_secs(60)), ..QueueSettings::default() };
+    let grouped = QueueSettings { requires_group: true, ..QueueSettings::default() };
+    for (settings, kept) in [(unique, [0, 1]), (grouped, [0, 2])] {
+        let rig = Rig::new();
+        let path = rig.declare_subscription("strict", "", settings);
+        let letter = |id, message_id| Letter::new(id).message_id(message_id);
+        rig.publish(TOPIC, [letter(0, 7).group(1), letter(1, 8), letter(2, 7).group(1)]);
+        assert_eq!(ids(&rig.peek_all(&path)), kept);
+    }
 }
 
 #[test]
