@@ -105,7 +105,7 @@ impl Destination {
             span.start = span.end;
             return Some(Vec::new());
         };
-        let (services, load) = (self.host.services(), Load::Span { span: run.clone(), index: Index::All });
+        let (services, load) = (self.host.services(), Load::of(run.clone(), Index::All));
         let loaded = services.read_now(|store| store.load(self.id(), &load, &services.cache))?;
         let mut page = self
             .with_queue(|queue, effects| queue.show(&loaded, None, effects.now))?

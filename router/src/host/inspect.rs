@@ -68,8 +68,7 @@ impl Destination {
             if from > peek.from && deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Ok(Found { messages: shown, next: Some(from) });
             }
-            let (load, cache) =
-                (Load::Span { span: span.clone(), index }, self.host.services().cache.clone());
+            let (load, cache) = (Load::of(span.clone(), index), self.host.services().cache.clone());
             let loaded = self.host.read(move |store| store.load(id, &load, &cache)).await;
             let messages = self.with_queue(|queue, effects| queue.show(&loaded, group, effects.now));
             let messages = messages.ok_or_else(|| self.deleted())?.unwrap_or_else(|damage| {

@@ -6,6 +6,7 @@
 //! Memory holds a [`Segment`](segment::Segment) only for a chunk that is cached, has a locked message
 //! or has changes that are not yet on disk.
 
+mod appetite;
 mod audit;
 mod browse;
 mod claims;

@@ -6,13 +6,14 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
+use super::appetite::Appetite;
 use super::segment::Segment;
 use super::{Effects, Lookup, Queue};
 use crate::store::load::{AlarmKey, Index, Load, Loaded};
 use crate::time::earliest;
 use crate::{StoreError, Timestamp};
 
-/// The next load starts when fewer segments than this lie ahead of a consumer.
+/// No load starts while this many segments lie ahead of a consumer.
 const SEGMENTS_AHEAD: usize = 12;
 /// Beyond this many remembered gaps, a load starts the list afresh.
 const MOST_GAPS: usize = 1024;
@@ -25,6 +26,7 @@ const CACHE_PARTS: usize = 4;
 pub(super) struct Loads {
     waiting: VecDeque<Load>,
     running: Option<Load>,
+    appetite: Appetite,
     /// Segments that left memory during the running load, which may have read an older state of them.
     outdated: Vec<u64>,
     pub(super) lookups: Vec<Weak<Lookup>>,
@@ -46,7 +48,7 @@ impl Loads {
     }
 
     fn has_span(&self, start: u64, wanted: Index) -> bool {
-        let is_same = |load: &Load| matches!(load, Load::Span { span, index } if (span.start, *index) == (start, wanted));
+        let is_same = |load: &Load| matches!(load, Load::Span { span, index, .. } if (span.start, *index) == (start, wanted));
         self.running.iter().chain(&self.waiting).any(is_same)
     }
 
@@ -82,9 +84,8 @@ impl Queue {
     /// Asks for chunks that are not in memory, and so are stored.
     pub(super) fn request_span(&mut self, span: Range<u64>, index: Index) {
         if !self.loads.has_span(span.start, index) {
-            self.loads
-                .waiting
-                .push_back(Load::Span { span: span.start..span.end.min(self.stored_end), index });
+            let (span, most_bytes) = (span.start..span.end.min(self.stored_end), self.loads.appetite.bytes());
+            self.loads.waiting.push_back(Load::Span { span, index, most_bytes });
         }
     }
 
@@ -93,14 +94,17 @@ impl Queue {
         if !self.loads.is_idle() {
             return;
         }
-        let lane = &self.ledger.lanes[lane];
+        let (lane, mut bytes) = (&self.ledger.lanes[lane], 0);
         for _ in 0..SEGMENTS_AHEAD {
             let Some(run) = lane.places.run_from(from).filter(|run| run.start < self.stored_end) else {
                 return;
             };
             match self.segments.holding(run.start) {
-                Some(segment) => from = segment.span().end,
+                Some(segment) => (from, bytes) = (segment.span().end, bytes + segment.memory()),
                 None => return self.request_span(run, self.index_of(lane.priority)),
+            }
+            if bytes > self.loads.appetite.bytes_ahead() {
+                return;
             }
         }
     }
@@ -113,7 +117,7 @@ impl Queue {
             let run = self.ledger.live.run_from(self.unreviewed.start).unwrap_or(u64::MAX..u64::MAX);
             self.unreviewed.start = run.start.min(self.unreviewed.end);
             let span = self.unreviewed.start..run.end.min(self.unreviewed.end);
-            (!span.is_empty()).then_some(Load::Span { span, index: Index::All })
+            (!span.is_empty()).then_some(Load::of(span, Index::All))
         });
         if self.loads.running.is_none() {
             self.loads.waiting.shrink_to_fit();
@@ -128,11 +132,16 @@ impl Queue {
         self.loads.lookups.retain(|lookup| lookup.strong_count() > 0);
         let outdated = std::mem::take(&mut self.loads.outdated);
         match &load {
-            Load::Span { span, index } => self.forget_gaps(span, *index, &loaded),
+            Load::Span { span, index, .. } => {
+                self.forget_gaps(span, *index, &loaded);
+                if loaded.cut_short {
+                    self.loads.appetite.note_full_load(loaded.bytes);
+                }
+            }
             Load::Alarms { .. } => self.next_alarm = earliest(self.next_alarm, loaded.next_alarm),
         }
         let mut is_review = false;
-        if let Load::Span { span, index: Index::All } = &load
+        if let Load::Span { span, index: Index::All, .. } = &load
             && !self.unreviewed.is_empty()
             && span.start == self.unreviewed.start
         {
@@ -246,7 +255,9 @@ impl Queue {
         }
     }
 
+    /// Other queues need the room.
     pub(crate) fn evict_all(&mut self) {
+        self.loads.appetite.note_eviction();
         let keys: Vec<u64> = self.segments.0.keys().copied().collect();
         keys.into_iter().for_each(|key| self.evict(key));
         self.cached = self.segments.0.values().map(|it| it.memory()).sum();

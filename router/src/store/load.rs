@@ -10,12 +10,10 @@ use super::keys::{Key, Kind, tail};
 use crate::{Budget, StoreError, Timestamp};
 
 /// One load stops at whichever of these it reaches first.
-const LOAD_BYTES: usize = 1 << 20;
+pub(crate) const LOAD_BYTES: usize = 1 << 20;
 const LOAD_CHUNKS: usize = 512;
 /// Nor is it more than this part of the cache, or two loads would evict each other before either is used.
 const CACHE_PARTS: usize = 16;
-/// Queues of up to this many messages are taken to share their blocks with other queues.
-const FEW_MESSAGES: u64 = 16;
 
 /// A place in a queue's alarm index: a time, and a chunk's last sequence number.
 pub(crate) type AlarmKey = (Timestamp, u64);
@@ -30,10 +28,17 @@ pub(crate) enum Index {
 
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) enum Load {
-    /// The first chunks in `span` that the index names.
-    Span { span: Range<u64>, index: Index },
+    /// The first chunks in `span` that the index names, up to the one that reaches `most_bytes`.
+    Span { span: Range<u64>, index: Index, most_bytes: usize },
     /// The first chunks whose alarms lie between the two.
     Alarms { from: AlarmKey, until: Timestamp },
+}
+
+impl Load {
+    /// As much of a span as any load may take.
+    pub(crate) fn of(span: Range<u64>, index: Index) -> Self {
+        Self::Span { span, index, most_bytes: LOAD_BYTES }
+    }
 }
 
 #[derive(Debug)]
@@ -57,7 +62,8 @@ pub(crate) struct Loaded {
     pub(crate) cut_short: bool,
     /// The first alarm that was not loaded.
     pub(crate) next_alarm: Option<AlarmKey>,
-    bytes: usize,
+    pub(crate) bytes: usize,
+    most_bytes: usize,
 }
 
 impl Loaded {
@@ -75,36 +81,38 @@ impl Loaded {
         let first = (last + 1).checked_sub(chunk.len() as u64).ok_or(StoreError::Damaged("chunk"))?;
         self.bytes += chunk.memory();
         self.chunks.push(StoredChunk { first, chunk, marks: None, notes: Vec::new() });
-        let most_bytes = LOAD_BYTES.min(cache.limit() / CACHE_PARTS);
-        self.cut_short = self.bytes >= most_bytes || self.chunks.len() >= LOAD_CHUNKS;
+        self.cut_short = self.bytes >= self.most_bytes || self.chunks.len() >= LOAD_CHUNKS;
         Ok(!self.cut_short)
     }
 }
 
 impl Store {
     pub(crate) fn load(&self, queue: u64, load: &Load, cache: &Arc<Budget>) -> Result<Loaded, StoreError> {
-        let mut loaded = Loaded::default();
+        let asked = if let Load::Span { most_bytes, .. } = *load { most_bytes } else { LOAD_BYTES };
+        let mut loaded = Loaded { most_bytes: asked.min(cache.limit() / CACHE_PARTS), ..Loaded::default() };
         let fetch = |loaded: &mut Loaded, last| match self.get(&Kind::Chunk.of(queue).and(last))? {
             Some(bytes) => loaded.add(self, (queue, last), &bytes, cache),
             // It was deleted after the index was read.
             None => Ok(true),
         };
         match *load {
-            Load::Span { ref span, index } => {
+            Load::Span { ref span, index, .. } => {
                 let prefix = match index {
                     Index::All => Kind::Chunk.of(queue),
                     Index::Priority(priority) => Kind::Priority.of(queue).and(priority.into()),
                     Index::Group(group) => Kind::Group.of(queue).and(group),
                 };
-                let keys = prefix.and(span.start)..prefix.and(span.end + CHUNK_MESSAGES as u64);
-                self.scan_caching_if(span.end <= span.start + FEW_MESSAGES, keys, |key, value| {
-                    let [last] = tail(key)?;
+                let mut visit = |last, value: &[u8]| {
                     let room = match index {
                         Index::All => loaded.add(self, (queue, last), value, cache)?,
                         Index::Priority(_) | Index::Group(_) => fetch(&mut loaded, last)?,
                     };
                     Ok(room && last + 1 < span.end)
-                })?;
+                };
+                // The last chunk may end beyond the span.
+                if self.scan_numbers(prefix, span.clone(), &mut visit)? {
+                    self.scan_numbers(prefix, span.end..span.end + CHUNK_MESSAGES as u64, visit)?;
+                }
             }
             Load::Alarms { from: (time, chunk), until } => {
                 let keys = Kind::Alarm.of(queue).and(time.0).and(chunk)..Kind::Alarm.of(queue + 1);
@@ -134,9 +142,13 @@ impl Store {
         let Some(mut blob) = reference(value)? else { return Chunk::parse(value, cache).map(Some) };
         // It goes round again only if compaction has just replaced the chunk.
         loop {
+            if let Some(chunk) = self.shared_chunks.lock().get(blob.id) {
+                return Ok(Some(chunk));
+            }
             if let Some(bytes) = self.get(&Kind::Piece.of(blob.id).and(0))? {
                 let chunk = Chunk::parse(&bytes, cache)?;
                 chunk.share_as(blob.id);
+                self.shared_chunks.lock().insert(blob.id, &chunk);
                 return Ok(Some(chunk));
             }
             let Some(value) = self.get(&key)? else { return Ok(None) };
@@ -170,24 +182,16 @@ impl Store {
     /// Reads the marks and notes of chunks that follow one another without a gap.
     fn load_state(&self, queue: u64, run: &mut [StoredChunk]) -> Result<(), StoreError> {
         let (start, end) = (run[0].first, run[run.len() - 1].span().end);
-        let mut kinds = &[Kind::Marks, Kind::Note][..];
-        if let [only] = run {
-            // A scan opens every table, and a look-up only those that its filters let through.
-            only.marks = self.get(&Kind::Marks.of(queue).and(end - 1))?.map(|marks| marks.to_vec());
-            kinds = &[Kind::Note];
-        }
-        for &kind in kinds {
-            self.scan(kind.of(queue).and(start)..kind.of(queue).and(end), |key, value| {
-                let [sequence] = tail(key)?;
-                let stored = &mut run[run.partition_point(|stored| stored.span().end <= sequence)];
-                if kind == Kind::Marks {
-                    stored.marks = Some(value.to_vec());
-                } else {
-                    stored.notes.push((sequence, value.to_vec()));
-                }
-                Ok(true)
-            })?;
-        }
+        let place =
+            |run: &[StoredChunk], sequence| run.partition_point(|stored| stored.span().end <= sequence);
+        self.scan_numbers(Kind::Marks.of(queue), run[0].span().end - 1..end, |last, marks| {
+            run[place(run, last)].marks = Some(marks.to_vec());
+            Ok(true)
+        })?;
+        self.scan_numbers(Kind::Note.of(queue), start..end, |sequence, note| {
+            run[place(run, sequence)].notes.push((sequence, note.to_vec()));
+            Ok(true)
+        })?;
         Ok(())
     }
 }

@@ -21,6 +21,7 @@ mod reclaim;
 mod replica;
 mod restore;
 mod room;
+mod sharing;
 mod shredder;
 mod stall;
 #[cfg(test)]
@@ -46,6 +47,7 @@ use self::reclaim::Debris;
 pub use self::replica::{Journal, Replica};
 pub use self::restore::Restore;
 use self::room::Patience;
+use self::sharing::SharedChunks;
 use self::shredder::Shredder;
 pub use self::stall::write_after_stall;
 use self::tuning::Shares;
@@ -60,6 +62,7 @@ pub(crate) struct Store {
     journal: Mutex<Result<JournalFiles, StoreError>>,
     recent: RwLock<Recent>,
     debris: Mutex<Debris>,
+    shared_chunks: Mutex<SharedChunks>,
     /// None if the store is open only to be read.
     watermark: Option<Watermark>,
     shares: Shares,

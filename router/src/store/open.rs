@@ -58,6 +58,7 @@ impl Store {
             journal: Mutex::new(Err(StoreError::Database("the store is open only to be read".to_owned()))),
             recent: RwLock::default(),
             debris: Mutex::default(),
+            shared_chunks: Mutex::default(),
             watermark: None,
             shares,
             patience: Patience::default(),

@@ -9,6 +9,12 @@ use super::keys::{Family, Key, Kind, tail};
 use super::recent::{Overlay, Recent, Value};
 use crate::StoreError;
 
+/// Up to this many keys are likely to share their block with other queues', so that is cached.
+const MOST_CACHED: u64 = 16;
+/// Up to this many are looked up one by one. A scan opens every recent table, and so costs more as the store
+/// grows; a look-up opens only those that may have its key.
+const MOST_LOOKED_UP: u64 = 4;
+
 pub(crate) enum Found<'a> {
     Recent(Value),
     Stored(DBPinnableSlice<'a>),
@@ -27,10 +33,14 @@ impl Deref for Found<'_> {
 
 impl Store {
     pub(crate) fn get(&self, key: &Key) -> Result<Option<Found<'_>>, StoreError> {
+        self.get_with(&read_options(key), key)
+    }
+
+    fn get_with(&self, options: &ReadOptions, key: &Key) -> Result<Option<Found<'_>>, StoreError> {
         if let Some(value) = self.recent.read().get(key) {
             return Ok(value.map(Found::Recent));
         }
-        let value = self.db.get_pinned_cf_opt(self.family(key), key.bytes(), &read_options(key));
+        let value = self.db.get_pinned_cf_opt(self.family(key), key.bytes(), options);
         value.map(|value| value.map(Found::Stored)).map_err(|error| self.failed(error))
     }
 
@@ -40,17 +50,43 @@ impl Store {
         keys: Range<Key>,
         visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
     ) -> Result<(), StoreError> {
-        self.scan_caching_if(false, keys, visit)
+        self.scan_with(read_options(&keys.start), keys, visit)
     }
 
-    /// The same. `is_few` keys are likely to share their block with what others will read, so that is cached.
-    pub(super) fn scan_caching_if(
+    /// Visits the keys that add one of `numbers` to `prefix`, in order, but perhaps not as of one commit. Returns
+    /// false if `visit` did.
+    pub(super) fn scan_numbers(
         &self,
-        is_few: bool,
+        prefix: Key,
+        numbers: Range<u64>,
+        mut visit: impl FnMut(u64, &[u8]) -> Result<bool, StoreError>,
+    ) -> Result<bool, StoreError> {
+        let count = numbers.end.saturating_sub(numbers.start);
+        let options = if count <= MOST_CACHED { ReadOptions::default() } else { read_options(&prefix) };
+        let mut goes_on = true;
+        if count > MOST_LOOKED_UP {
+            self.scan_with(options, prefix.and(numbers.start)..prefix.and(numbers.end), |key, value| {
+                let [number] = tail(key)?;
+                visit(number, value).inspect(|answer| goes_on = *answer)
+            })?;
+            return Ok(goes_on);
+        }
+        for number in numbers {
+            if let Some(value) = self.get_with(&options, &prefix.and(number))?
+                && !visit(number, &value)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn scan_with(
+        &self,
+        mut options: ReadOptions,
         keys: Range<Key>,
         visit: impl FnMut(&[u8], &[u8]) -> Result<bool, StoreError>,
     ) -> Result<(), StoreError> {
-        let mut options = if is_few { ReadOptions::default() } else { read_options(&keys.start) };
         // Without a bound, the iterator would walk every tombstone beyond the last key.
         options.set_iterate_upper_bound(keys.end.bytes());
         let (mut stored, overlay) =

@@ -63,6 +63,17 @@ fn assert_agrees(store: &Store, model: &Model, rng: &mut Rng) {
         store.scan(keys.clone(), visit).expect("scan");
         let expected = model.iter().filter(|(key, _)| keys.contains(key)).take(most);
         assert!(expected.map(|(key, value)| (key.bytes().to_vec(), value.clone())).eq(found), "{keys:?}");
+
+        // Short runs are looked up, and longer ones scanned.
+        let (first, most, mut found) = (rng.u64(..40), rng.usize(1..6), Vec::new());
+        let numbers = first..first + rng.u64(..8);
+        let is_whole = store.scan_numbers(kind.of(1), numbers.clone(), |number, value| {
+            found.push((number, value.to_vec()));
+            Ok(found.len() < most)
+        });
+        assert_eq!(is_whole.expect("scan"), found.len() < most);
+        let stored = |number| Some((number, model.get(&kind.of(1).and(number))?.clone()));
+        assert!(numbers.clone().filter_map(stored).take(most).eq(found), "{numbers:?}");
     }
 }
 
