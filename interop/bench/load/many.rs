@@ -1,4 +1,4 @@
-//! Works on `--links` addresses, a thousand at a time on one connection. `{}` stands for their numbers.
+//! Works on `--links` addresses, with a thousand on each connection. `{}` stands for their numbers.
 //!
 //! `--only spread` sends one message to each, and `--only gather` takes those back. `--only subscribers`
 //! takes from each all that one producer sends. Every message must fit in one frame.
@@ -73,13 +73,15 @@ fn gather(plan: &Plan, numbers: Range<u32>, count: u32, producer: fn(u32) -> u32
 
 pub(crate) fn measure(plan: &Plan, mode: &str, links: u32) {
     let start = Instant::now();
-    for first in (0..links).step_by(LINKS_PER_CONNECTION as usize) {
-        let numbers = first..links.min(first + LINKS_PER_CONNECTION);
-        match mode {
-            "spread" => spread(plan, numbers),
-            "gather" => gather(plan, numbers, 1, |number| number),
-            _ => gather(plan, numbers, plan.count, |_| 0),
-        }
+    let groups = (0..links).step_by(LINKS_PER_CONNECTION as usize);
+    let groups = groups.map(|first| first..links.min(first + LINKS_PER_CONNECTION));
+    match mode {
+        "spread" => groups.for_each(|numbers| spread(plan, numbers)),
+        "gather" => groups.for_each(|numbers| gather(plan, numbers, 1, |number| number)),
+        // All at once, so that each waits for the same sends.
+        _ => std::thread::scope(|scope| {
+            groups.for_each(|numbers| drop(scope.spawn(|| gather(plan, numbers, plan.count, |_| 0))));
+        }),
     }
     println!(r#"{{"seconds": {:.3}}}"#, start.elapsed().as_secs_f64());
 }

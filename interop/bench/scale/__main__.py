@@ -13,6 +13,7 @@ from collections.abc import Callable
 from bench.scale import (
     backlog,
     connections,
+    divided,
     empty,
     large,
     mixed,
@@ -29,6 +30,7 @@ SCENARIOS: dict[str, Callable[[float], list[str]]] = {
     "queues": queues.run,
     "subscriptions": subscriptions.run,
     "large": large.run,
+    "divided": divided.run,
     "stalled": stalled.run,
     "mixed": mixed.run,
 }

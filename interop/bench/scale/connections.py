@@ -5,6 +5,7 @@ costs more than sharing one.
 """
 
 import resource
+from typing import Any
 
 from bench.gauges import MIB, cpu_seconds, peak_resident_bytes, resident_bytes
 from bench.scale.clients import (
@@ -17,6 +18,7 @@ from bench.scale.clients import (
 )
 from bench.scale.table import Column, Row, at_both_sizes, cpu, memory
 from bench.topics import fresh_node
+from harness import Node
 from raw_peer import message, pattern
 
 MOST_MIB = 200
@@ -25,24 +27,34 @@ CREDIT = 100
 FILLER = pattern(16 * 1024)
 
 
-def measure(count: int) -> Column:
+# A queue, with its producer and its consumer.
+Pair = tuple[str, Any, Any]
+
+
+def connect(client: Client, count: int) -> list[Pair]:
     queues = [f"q{index}" for index in range(count // 2)]
+    producers = [client.session().sender(queue) for queue in queues]
+    consumers = [client.session().receiver(queue, CREDIT) for queue in queues]
+    return list(zip(queues, producers, consumers, strict=True))
+
+
+def carry(node: Node, pairs: list[Pair]) -> None:
+    for queue, producer, _ in pairs:
+        producer.send(message(queue.encode() + FILLER))
+    for queue, producer, consumer in pairs:
+        expect("the outcome", producer.outcome(producer.session.sent[0]), "accepted")
+        delivery = consumer.take_one()
+        expect("the body", delivery.body, queue.encode() + FILLER)
+        consumer.settle(delivery)
+    await_messages(node, 0)
+
+
+def measure(count: int) -> Column:
     with fresh_node() as node, Client(node) as client:
         empty = resident_bytes(node)
-        producers = [client.session().sender(queue) for queue in queues]
-        consumers = [client.session().receiver(queue, CREDIT) for queue in queues]
+        pairs = connect(client, count)
         connected, opening = resident_bytes(node), cpu_seconds(node)
-
-        for queue, producer in zip(queues, producers, strict=True):
-            producer.send(message(queue.encode() + FILLER))
-        for queue, producer, consumer in zip(queues, producers, consumers, strict=True):
-            expect(
-                "the outcome", producer.outcome(producer.session.sent[0]), "accepted"
-            )
-            delivery = consumer.take_one()
-            expect("the body", delivery.body, queue.encode() + FILLER)
-            consumer.settle(delivery)
-        await_messages(node, 0)
+        carry(node, pairs)
         carrying = cpu_seconds(node) - opening
 
         column = {
@@ -53,7 +65,7 @@ def measure(count: int) -> Column:
             Row("idle after that, % of a core", under=5): idle_cpu_percent(node),
             memory("resident after that", MOST_MIB): resident_bytes(node) / MIB,
         }
-        expect("connections", api(node, "overview")["connections"], 2 * len(queues))
+        expect("connections", api(node, "overview")["connections"], 2 * len(pairs))
         before = cpu_seconds(node)
         for connection in client.connections:
             connection.drop()
@@ -64,7 +76,11 @@ def measure(count: int) -> Column:
         }
 
 
-def run(scale: float) -> list[str]:
+def allow_every_file() -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+
+def run(scale: float) -> list[str]:
+    allow_every_file()
     return at_both_sizes("Connections with a link each", measure, 10_000 * scale)
