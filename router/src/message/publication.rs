@@ -275,8 +275,9 @@ impl Publication {
                 let settings = &self.targets[place].definition.settings;
                 is_plain &= !settings.requires_group && settings.dedupe_window.is_none();
                 if passage == Passage::Unchanged && (incoming.record.group != 0 || !settings.requires_group) {
-                    self.broadcast.places.push(place);
-                    self.pick(place, Some(&incoming.message));
+                    if self.pick(place, Some(&incoming.message)) {
+                        self.broadcast.places.push(place);
+                    }
                 } else if passage != Passage::Unchanged
                     || !special.iter().any(|(other, _, it)| *other == place && *it == passage)
                 {
@@ -336,16 +337,18 @@ impl Publication {
         }
     }
 
-    /// The next record is for that target, which may have yet to check its id.
-    fn pick(&mut self, place: usize, unchecked: Option<&Edited>) {
+    /// The next record is for that target, which may have yet to check its id. Returns false if it was already.
+    fn pick(&mut self, place: usize, unchecked: Option<&Edited>) -> bool {
         let (target, record) = (&mut self.targets[place], self.origins.len() as u32);
-        if !target.picks.ends_with(record) {
+        let is_new = !target.picks.ends_with(record);
+        if is_new {
             target.picks.add(record);
             unchecked.into_iter().for_each(|message| {
                 self.ids.add(target.id, &target.definition, false, self.messages, message)
             });
             self.slot_bytes += SLOT_BYTES;
         }
+        is_new
     }
 
     fn pack(&mut self, record: &Record, more: &[u8]) {

@@ -60,6 +60,17 @@ fn each_message_of_a_publication_meets_the_subscriptions_and_rules_of_its_moment
 }
 
 #[test]
+fn queue_that_many_rules_choose_costs_a_transaction_no_more_than_one() {
+    let rig = Rig::new();
+    let path = rig.declare_subscription("eager", "", QueueSettings::default());
+    (0..200).for_each(|index| rig.add_rule(&path, rule(&format!("r{index}"), "")).unwrap());
+    let mut work = rig.begin();
+    work.send(&rig, TOPIC, (0..300).map(Letter::new)).unwrap();
+    work.commit(&rig).unwrap();
+    assert_eq!(ids(&rig.consumer(&path).drain()), Vec::from_iter(0..300));
+}
+
+#[test]
 fn subscription_with_no_filter_still_judges_each_message_of_a_publication() {
     let unique = QueueSettings { dedupe_window: Some(Duration::from_secs(60)), ..QueueSettings::default() };
     let grouped = QueueSettings { requires_group: true, ..QueueSettings::default() };
