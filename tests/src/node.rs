@@ -66,6 +66,12 @@ impl Node {
         kill_process(Pid::from_child(&self.process.0), Signal::TERM).expect("signal the node");
     }
 
+    /// Whether it has exited. Its id stays its own until [`Self::exit_status`].
+    pub fn has_ended(&self) -> bool {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.0.id()));
+        status.expect("the process's status").contains("(zombie)")
+    }
+
     /// Waits for the node to exit by itself.
     pub fn exit_status(&mut self) -> ExitStatus {
         self.process.wait()

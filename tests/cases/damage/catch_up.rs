@@ -1,6 +1,7 @@
 //! Damage in the part of a leader's log that only another member needs.
 
 use std::fs;
+use std::net::TcpListener;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -9,9 +10,12 @@ use amqp10_tests::{Node, files_under, free_port, member_config, wait_until};
 use super::harm::Harm;
 use crate::health::status_of;
 
-fn configs() -> [String; 3] {
+/// Also holds the third member's port, so that no other test gets the calls for it.
+fn configs() -> ([String; 3], TcpListener) {
     let ports = [(); 3].map(|()| free_port());
-    [0, 1, 2].map(|index| member_config(index, &ports))
+    let configs = [0, 1, 2].map(|index| member_config(index, &ports));
+    let [_, _, third] = ports;
+    (configs, third)
 }
 
 fn start(folder: &Path, configs: &[String; 3], members: Range<usize>) -> Vec<Node> {
@@ -45,9 +49,14 @@ fn flip_in_the_log(data_dir: &Path, texts: [&str; 2]) -> PathBuf {
 fn leader_names_a_damaged_table_that_a_follower_needs() {
     const MISSED: [&str; 2] = ["the first that the third member missed", "the last that it missed"];
     let folder = tempfile::tempdir().expect("a folder");
-    let mut nodes = start(folder.path(), &configs(), 0..3);
+    let founding = configs().0;
+    let nodes = start(folder.path(), &founding, 0..3);
     await_service(&nodes);
-    stop(nodes.split_off(2));
+    stop(nodes);
+
+    let (without_third, _silent_port) = configs();
+    let nodes = start(folder.path(), &without_third, 0..2);
+    await_service(&nodes);
     // A leader reads one page of 2 MiB ahead, perhaps before the damage. That cannot hold both.
     for body in [MISSED[0], &"-".repeat(2_200_000), MISSED[1]] {
         wait_until("a send", || nodes[0].command(&["send", "orders"], body).status.success().then_some(()));
@@ -55,11 +64,12 @@ fn leader_names_a_damaged_table_that_a_follower_needs() {
     stop(nodes);
 
     // This start moves the entries to a table. It would find damage that came before it.
-    let configs = configs();
+    let (configs, silent_port) = configs();
     let mut nodes = start(folder.path(), &configs, 0..2);
     await_service(&nodes);
     let tables = ["0", "1"].map(|member| flip_in_the_log(&folder.path().join(member), MISSED));
-    let _follower = start(folder.path(), &configs, 2..3);
+    drop(silent_port);
+    let follower = start(folder.path(), &configs, 2..3);
     let leader = wait_until("an error that names the table", || {
         let names_it =
             |line: &str, table: &Path| line.starts_with("error") && line.contains(&*table.to_string_lossy());
@@ -67,4 +77,12 @@ fn leader_names_a_damaged_table_that_a_follower_needs() {
     });
     assert_eq!(nodes[leader].exit_status().code(), Some(1));
     assert!(!nodes[leader].log().contains("panicked"));
+
+    stop(follower);
+    for file in files_under(&folder.path().join("2")) {
+        let bytes = fs::read(folder.path().join("2").join(&file)).expect("read");
+        let has_flipped =
+            |text: &[u8]| bytes.windows(text.len()).any(|it| it[1..] == text[1..] && it[0] != text[0]);
+        assert!(!MISSED.iter().any(|text| has_flipped(text.as_bytes())), "{file:?} took the damage");
+    }
 }

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::ledger::{Item, StepId};
-use super::worker::{Service, Worker, body, id_of, items, message, small};
+use super::worker::{Service, Worker, body, id_of, items, message, route_of, small};
 
 /// The place of the queues that come and go. A queue's id is in its name.
 const QUEUES: &str = "the list of queues";
@@ -111,7 +111,7 @@ pub(super) fn publish(worker: &mut Worker<'_>, go_on: &dyn Fn()) -> io::Result<I
 pub(super) fn rewind(worker: &mut Worker<'_>, go_on: &dyn Fn()) -> io::Result<Infallible> {
     // The receiver only creates the group. It has no credit.
     let (link, _) = (worker.peer.sender("skipped")?, worker.peer.receiver(REWOUND)?);
-    let route = format!("/groups/{}/rewind", REWOUND.replace('/', "%2F"));
+    let route = route_of("groups", REWOUND) + "/rewind";
     loop {
         go_on();
         let messages = worker.new_messages(4, small);
@@ -129,10 +129,7 @@ pub(super) fn rewind(worker: &mut Worker<'_>, go_on: &dyn Fn()) -> io::Result<In
 /// Notes the queues and the setting that are left. Returns the names of all queues.
 pub(super) fn audit(worker: &mut Worker<'_>) -> io::Result<Vec<String>> {
     setting(worker)?.into_iter().for_each(|item| worker.ledger().retire(item));
-    let queues = worker.api("GET", "/queues?limit=1000")?;
-    assert!(queues["next"].is_null(), "the list of queues has another page");
-    let queues = queues["items"].as_array().expect("a list").iter();
-    let names: Vec<_> = queues.map(|queue| queue["name"].as_str().expect("a name").to_owned()).collect();
+    let names = worker.names_of("queues")?;
     for id in names.iter().filter_map(|name| name.strip_prefix(SCRATCH)) {
         worker.ledger().retire(Item::new(QUEUES, id.parse().expect("an id")));
     }

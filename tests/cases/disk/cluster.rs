@@ -1,10 +1,12 @@
 //! Power cuts of three members, each on a disk of its own.
 
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Mutex;
 
-use amqp10_tests::{Disk, Fault, Loss, Moment, Node, call_api, free_port, member_config, wait_until};
+use amqp10_tests::{
+    Disk, Fault, Loss, Moment, Node, call_api, call_api_with, free_port, member_config, wait_until,
+};
 use fastrand::Rng;
 
 use super::ledger::{Breach, Ledger};
@@ -14,6 +16,9 @@ use super::{assert_store_is_sound, seeds};
 use crate::health::status_of;
 
 const MEMBERS: usize = 3;
+/// The member that leaves and joins, and its route.
+const LAST: usize = 2;
+const LAST_ROUTE: &str = "/cluster/members/c";
 const ROUNDS: usize = 6;
 const AT_ONCE: Moment = Moment { names: 0, calls: 0 };
 
@@ -26,8 +31,32 @@ struct Cluster {
 struct Running {
     /// Each with its disk's index.
     nodes: Vec<(usize, Node)>,
+    last_address: SocketAddr,
     /// That of the member which stays down, so that no other test gets the others' calls.
     _silent_port: Option<TcpListener>,
+}
+
+impl Running {
+    fn http_address(&self) -> String {
+        self.nodes[0].1.http_address()
+    }
+
+    /// Whether there are that many members, and each has its vote.
+    fn has_voters(&self, count: usize) -> bool {
+        let Ok(status) = call_api(&self.http_address(), "GET", "/cluster") else { return false };
+        let members = status["members"].as_array().expect("a list");
+        members.len() == count && members.iter().all(|it| it["role"] == "leader" || it["role"] == "follower")
+    }
+
+    fn await_voters(&self, count: usize) {
+        wait_until("the members to have their votes", || self.has_voters(count).then_some(()));
+    }
+
+    fn await_service_of(&self, count: usize) {
+        for (_, node) in &self.nodes[..count] {
+            wait_until("the member to serve", || (status_of(node, "/readyz") == "200").then_some(()));
+        }
+    }
 }
 
 impl Cluster {
@@ -36,19 +65,22 @@ impl Cluster {
         let disks = std::array::from_fn(|_| Disk::empty());
         let mut cluster = Self { disks, ledger: Mutex::default(), random: Rng::with_seed(seed) };
         let running = cluster.start(None);
-        wait_until("every member to vote", || {
-            let status = call_api(&running.nodes[0].1.http_address(), "GET", "/cluster").ok()?;
-            let votes =
-                |member: &serde_json::Value| member["role"] == "leader" || member["role"] == "follower";
-            (status["members"].as_array()?.iter().filter(|it| votes(it)).count() == MEMBERS).then_some(())
-        });
+        running.await_voters(MEMBERS);
         cluster.cut_power(running, Loss::Whole);
         cluster
     }
 
-    /// Returns once they all serve. The log is so short that a member who was down needs a snapshot at times.
+    /// Returns once they all serve.
     fn start(&self, absent: Option<usize>) -> Running {
+        let running = self.launch(absent);
+        running.await_service_of(running.nodes.len());
+        running
+    }
+
+    /// The log is short, so that it is trimmed.
+    fn launch(&self, absent: Option<usize>) -> Running {
         let ports = [(); MEMBERS].map(|()| free_port());
+        let last_address = ports[LAST].local_addr().expect("an address");
         let configs = (0..MEMBERS).filter(|index| Some(*index) != absent);
         let configs: Vec<_> = configs
             .map(|index| (index, format!("{CONFIG}{}\nlog_size = '8MiB'", member_config(index, &ports))))
@@ -58,10 +90,7 @@ impl Cluster {
             ports[index] = None;
             nodes.push((index, self.disks[index].start(&config).expect("start")));
         }
-        for (_, node) in &nodes {
-            wait_until("the member to serve", || (status_of(node, "/readyz") == "200").then_some(()));
-        }
-        Running { nodes, _silent_port: ports.into_iter().flatten().next() }
+        Running { nodes, last_address, _silent_port: ports.into_iter().flatten().next() }
     }
 
     /// Works through one member until the power of the first goes, or that of the leader.
@@ -119,7 +148,63 @@ fn promises_hold_through_power_cuts_of_every_member() {
     }
 }
 
-/// So the test above can fail.
+/// The last member leaves, and joins again with an empty disk. In the end it must make up a majority.
+#[test]
+fn promises_hold_through_power_cuts_while_members_change() {
+    for mut cluster in seeds(1).map(Cluster::founded) {
+        let running = cluster.start(None);
+        let (address, short) =
+            (running.http_address(), |random: &mut Rng| Moment { names: 0, calls: random.u32(..60) });
+        let is_confirmed = std::thread::scope(|scope| {
+            let removal = scope.spawn(|| call_api(&address, "DELETE", LAST_ROUTE).is_ok());
+            cluster.work(&running, short);
+            removal.join().expect("an answer or none")
+        });
+        cluster.cut_power(running, Loss::Torn);
+
+        cluster.disks[LAST] = Disk::empty();
+        let running = cluster.start(Some(LAST));
+        wait_until("the member to be gone", || {
+            if !is_confirmed {
+                _ = call_api(&running.http_address(), "DELETE", LAST_ROUTE);
+            }
+            running.has_voters(LAST).then_some(())
+        });
+        cluster.work(&running, |_| Moment { names: 8, calls: 100 });
+        cluster.cut_power(running, Loss::Whole);
+
+        // Each try gets further into the snapshot. Only the first asks, since the answer must hold.
+        let mut cuts = 0;
+        loop {
+            let running = cluster.launch(None);
+            let moment =
+                Moment { names: 1 + cuts * 6 + cluster.random.u32(..6), calls: cluster.random.u32(..4) };
+            cluster.disks[LAST].plan(Fault::Stop, moment);
+            running.await_service_of(LAST);
+            if cuts == 0 {
+                let request = format!(r#"{{"address": "{}"}}"#, running.last_address);
+                let add = || call_api_with(&running.http_address(), "PUT", LAST_ROUTE, &request).ok();
+                wait_until("the member to be added", add);
+            }
+            let has_joined = wait_until("it to join, or to lose power", || {
+                running
+                    .has_voters(MEMBERS)
+                    .then_some(true)
+                    .or(running.nodes[LAST].1.has_ended().then_some(false))
+            });
+            cluster.cut_power(running, [Loss::Whole, Loss::Torn, Loss::Zeros][cuts as usize % 3]);
+            if has_joined {
+                break;
+            }
+            cuts += 1;
+            assert!(cuts < 30, "the member never joined");
+        }
+        assert!(cuts > 0, "no cut fell while it joined");
+        assert_eq!(cluster.audit(Some(0)), []);
+    }
+}
+
+/// So the tests above can fail.
 #[test]
 fn audit_reports_loss_if_the_syncs_of_a_majority_lie() {
     let mut cluster = Cluster::founded(0);

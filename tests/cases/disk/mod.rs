@@ -1,12 +1,14 @@
 //! The node on a simulated disk that loses power, fills up or fails, while clients keep a ledger of its promises.
 
 mod administration;
+mod backups;
 mod cluster;
 mod full;
 mod ledger;
 mod power_cuts;
 mod service_bus;
 mod stalls;
+mod topology;
 mod traffic;
 mod trial;
 mod worker;

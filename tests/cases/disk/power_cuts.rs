@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 
-use amqp10_tests::{Disk, Fault, Loss, Moment, Node, amqp10, call_api, lone_member, run, wait_until};
+use amqp10_tests::{Disk, Fault, Loss, Moment, Node, call_api, lone_member, wait_until};
 use fastrand::Rng;
 
 use super::ledger::Breach;
-use super::trial::{SIGKILL, Trial, moment_under_load};
+use super::trial::{NAMES_OF_A_START, SIGKILL, Trial, moment_under_load};
 use super::worker::Worker;
 use super::workload::{self, CONFIG};
 use super::{assert_store_is_sound, seeds};
@@ -68,6 +67,27 @@ fn promises_hold_through_power_cuts_of_a_member() {
     }
 }
 
+#[test]
+fn power_cut_as_the_data_directory_is_made_leaves_one_that_opens() {
+    let configs: [fn() -> String; 2] = [String::new, lone_member];
+    for mut random in seeds(1).map(Rng::with_seed) {
+        for (names, config) in (0..NAMES_OF_A_START).flat_map(|names| configs.map(|config| (names, config))) {
+            let mut disk = Disk::empty();
+            disk.plan(Fault::Stop, Moment { names, calls: random.u32(..6) });
+            if let Ok(mut node) = disk.start(&config()) {
+                disk.plan(Fault::Stop, Moment { names: 0, calls: 0 });
+                node.terminate();
+                node.exit_status();
+            }
+            disk.mend();
+            disk.cut_power([Loss::Whole, Loss::Torn, Loss::Zeros][random.usize(..3)], &mut random);
+            let node =
+                disk.start(&config()).unwrap_or_else(|ended| panic!("after {names} names: {ended:#?}"));
+            wait_until("it to serve", || (status_of(&node, "/readyz") == "200").then_some(()));
+        }
+    }
+}
+
 /// What the others forward is here pushed to a peer, which keeps its power, and pulled back.
 #[test]
 fn pushes_and_pulls_move_each_message_once_through_power_cuts() {
@@ -89,51 +109,11 @@ fn pushes_and_pulls_move_each_message_once_through_power_cuts() {
     }
 }
 
-fn orders_restored_from(backup: &Path) -> u64 {
-    let folder = tempfile::tempdir().expect("a folder");
-    let restore = run(amqp10().args(["store", "restore", "--data-dir"]).args([folder.path(), backup]), "");
-    assert!(restore.status.success(), "{restore:#?}");
-    let node = Node::on(folder.path(), CONFIG, &[]).expect("start");
-    let orders = call_api(&node.http_address(), "GET", "/queues/orders").expect("ask");
-    orders["depth"]["ready"].as_u64().expect("a count")
-}
-
-#[test]
-fn promises_hold_through_power_cuts_during_a_backup() {
-    let (mut trial, folder) = (Trial::new(3), tempfile::tempdir().expect("a folder"));
-    let (mut sent, mut restores) = (0, 0);
-    // One backup changes about 70 names.
-    for names in (1..130).step_by(5) {
-        let mut node = trial.disk.start(CONFIG).expect("start");
-        let mut client = Worker::connect(&node, &trial.ledger, trial.random.fork()).expect("connect");
-        let link = client.peer.sender("orders").expect("attach");
-        client.send_new(link, "orders", 20, 5000).expect("send");
-        sent += 20;
-        drop(client);
-        trial.disk.plan(Fault::Stop, Moment { names, calls: trial.random.i64(..4) });
-        let file = folder.path().join(format!("{names}.tar"));
-        let back_up = || node.command(&["store", "backup", &file.to_string_lossy()], "").status.success();
-        let saved = (0..10).position(|_| !back_up()).expect("the power is cut");
-        assert_eq!(node.exit_status().signal(), Some(SIGKILL));
-        // The backup that was cut short leaves no file, and spoils no earlier one.
-        assert_eq!(file.exists(), saved > 0);
-        if saved > 0 {
-            assert_eq!(orders_restored_from(&file), sent);
-            restores += 1;
-        }
-        trial.disk.mend();
-        trial.cut_power_or_not();
-        assert_store_is_sound(&trial.disk);
-    }
-    assert!(restores > 0, "every backup was cut short");
-    assert_eq!(trial.audit(), []);
-}
-
 /// A lie may happen to cost one place nothing, so it is repeated.
 #[test]
 fn audit_reports_loss_and_returns_if_syncs_lie() {
     let (mut unharmed, mut has_return) = (workload::places(), false);
-    for seed in 0..12 {
+    for seed in 0..30 {
         let mut trial = Trial::new(seed);
         // A backlog that is really on disk, and so can return.
         trial.stop_under_load(Moment { names: 0, calls: 150 });
@@ -158,8 +138,8 @@ fn audit_reports_loss_and_returns_if_syncs_lie() {
 /// For each count of `names`, `work` plans a stop after that many, and has a fresh node work until it comes.
 fn assert_promises_hold_through_aimed_cuts(
     seed: u64,
-    names: [i64; 6],
-    work: impl Fn(&mut Worker<'_>, &Disk, i64, &mut Rng),
+    names: [u32; 6],
+    work: impl Fn(&mut Worker<'_>, &Disk, u32, &mut Rng),
 ) {
     let mut trial = Trial::new(seed);
     for (names, loss) in names.into_iter().zip([Loss::Torn, Loss::Whole, Loss::Zeros].repeat(2)) {
@@ -181,7 +161,7 @@ fn promises_hold_through_power_cuts_while_the_journal_reuses_its_files() {
     assert_promises_hold_through_aimed_cuts(2, [1, 2, 3, 4, 5, 6], |client, disk, names, random| {
         client.empty("queues", "orders").expect("consume");
         let link = client.peer.sender("orders").expect("attach");
-        disk.plan(Fault::Stop, Moment { names, calls: random.i64(..12) });
+        disk.plan(Fault::Stop, Moment { names, calls: random.u32(..12) });
         (0..200).try_for_each(|_| client.send_new(link, "orders", 2, 200_000)).expect_err("the power is cut");
     });
 }
@@ -193,7 +173,7 @@ fn promises_hold_through_power_cuts_while_a_backlog_gives_its_space_back() {
         let [large, orders] = ["large", "orders"].map(|queue| client.peer.sender(queue).expect("attach"));
         client.send_new(large, "large", 10, 1_500_000).expect("send");
         client.empty("queues", "large").expect("consume");
-        disk.plan(Fault::Stop, Moment { names, calls: random.i64(..40) });
+        disk.plan(Fault::Stop, Moment { names, calls: random.u32(..40) });
         wait_until("the power to be cut", || client.send_new(orders, "orders", 1, 10).err());
     });
 }
@@ -261,7 +241,7 @@ fn node_waits_on_a_disk_that_fills_to_the_last_byte_and_loses_nothing() {
         let mut trial = Trial::new(seed);
         for gets_room in [true, true, false].repeat(2) {
             let mut node = trial.disk.start(CONFIG).expect("start");
-            let (moment, last_calls) = (moment_under_load(&mut trial.random), trial.random.i64(..100));
+            let (moment, last_calls) = (moment_under_load(&mut trial.random), trial.random.u32(..100));
             let Trial { disk, ledger, random, .. } = &mut trial;
             disk.plan(Fault::Fill, moment);
             std::thread::scope(|scope| {

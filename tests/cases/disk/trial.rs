@@ -12,14 +12,14 @@ use super::ledger::{Breach, Ledger};
 use super::workload::{self, CONFIG};
 
 pub(super) const SIGKILL: i32 = 9;
-/// About how many names change while a node starts.
-const NAMES_OF_A_START: i64 = 14;
+/// About how many names change in a member's first start. Other starts change 20 to 40.
+pub(super) const NAMES_OF_A_START: u32 = 52;
 
 /// Half are in or just after a switch of logs, a flush or a compaction.
 pub(super) fn moment_under_load(random: &mut Rng) -> Moment {
     match random.bool() {
-        true => Moment { names: 0, calls: random.i64(..200) },
-        false => Moment { names: random.i64(1..16), calls: random.i64(..12) },
+        true => Moment { names: 0, calls: random.u32(..200) },
+        false => Moment { names: random.u32(1..16), calls: random.u32(..12) },
     }
 }
 
@@ -42,7 +42,7 @@ impl Trial {
 
     /// Stops a node as it starts, or under load if the moment comes later. Returns its log.
     pub(super) fn stop_early(&mut self) -> String {
-        let moment = Moment { names: self.random.i64(..NAMES_OF_A_START), calls: self.random.i64(..6) };
+        let moment = Moment { names: self.random.u32(..NAMES_OF_A_START), calls: self.random.u32(..6) };
         self.disk.plan(Fault::Stop, moment);
         self.work(|_| {})
     }

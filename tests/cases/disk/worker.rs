@@ -227,10 +227,21 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
+    pub(super) fn names_of(&self, kind: &str) -> io::Result<Vec<String>> {
+        let list = self.api("GET", &format!("/{kind}?limit=1000"))?;
+        assert!(list["next"].is_null(), "the list of {kind} has another page");
+        let items = list["items"].as_array().expect("a list").iter();
+        Ok(items.map(|item| item["name"].as_str().expect("a name").to_owned()).collect())
+    }
+
     pub(super) fn holds_any(&self, kind: &str, name: &str, counts: &[&str]) -> io::Result<bool> {
-        let entity = self.api("GET", &format!("/{kind}/{}", name.replace('/', "%2F")))?;
+        let entity = self.api("GET", &route_of(kind, name))?;
         Ok(counts.iter().any(|count| entity.pointer(count).and_then(|it| it.as_u64()) > Some(0)))
     }
+}
+
+pub(super) fn route_of(kind: &str, name: &str) -> String {
+    format!("/{kind}/{}", name.replace('/', "%2F"))
 }
 
 pub(super) fn deferred_in(place: &str) -> String {

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use super::ledger::{Breach, Item, Ledger};
 use super::traffic::{self, COMPACTED, SUBSCRIPTIONS, TRIMMED, consume, delayed, keyed, produce, ranked};
 use super::worker::{Worker, message, small};
-use super::{administration, service_bus};
+use super::{administration, service_bus, topology};
 
 /// With the least memory, a few megabytes make the store switch logs, flush and compact.
 pub(super) const CONFIG: &str = r#"
@@ -20,11 +20,14 @@ min_free_disk = 0
 queue = [
     { name = "orders", max_deliveries = "unlimited" },
     { name = "large", max_deliveries = "unlimited" },
-    { name = "delayed", max_deliveries = "unlimited" },
+    { name = "delayed", max_deliveries = "unlimited", retry_delay = "20ms" },
     { name = "unique", max_deliveries = "unlimited", dedupe_window = "1d" },
     { name = "inbox", forward_to = "forwarded" },
     { name = "forwarded", max_deliveries = "unlimited" },
     { name = "expiring", ttl = "50ms", dead_letter_expired = true },
+    { name = "short", max_length = 2, overflow = "drop-oldest", dead_letter_dropped = true, ttl = "200ms", dead_letter_expired = true, forward_dead_letters_to = "dropped" },
+    { name = "dropped" },
+    { name = "bound" },
     { name = "sessions", max_deliveries = "unlimited", requires_group = true },
     { name = "retried", max_deliveries = "unlimited" },
     { name = "ranked", max_deliveries = "unlimited" },
@@ -45,6 +48,9 @@ name = "events"
 subscription = [{ name = "busy", max_deliveries = "unlimited" }, { name = "idle" }]
 
 [[topic]]
+name = "exchange"
+
+[[topic]]
 name = "ruled"
 subscription = [{ name = "picky" }]
 "#;
@@ -52,12 +58,14 @@ subscription = [{ name = "picky" }]
 /// The second is made only by the audit, and so reads the whole stream.
 const GROUPS: [&str; 2] = ["history/groups/busy", "history/groups/late"];
 const EXPIRED: &str = "expiring/$DeadLetterQueue";
+/// All that they get moves on by itself.
+const FORWARDING: [&str; 2] = ["inbox", "short"];
 /// A node that lasts this long has missed its fault.
 const LONGEST_RUN: Duration = Duration::from_secs(120);
 
 type Job = fn(&mut Worker<'_>, &dyn Fn()) -> io::Result<Infallible>;
 
-const JOBS: [Job; 28] = [
+const JOBS: [Job; 32] = [
     |it, go_on| produce(it, go_on, "orders", &["orders"], 40, small),
     |it, go_on| {
         produce(it, go_on, "large", &["large"], 1, |id, random| message(id, random.usize(..1_500_000)))
@@ -67,6 +75,7 @@ const JOBS: [Job; 28] = [
     |it, go_on| produce(it, go_on, "inbox", &["forwarded"], 4, small),
     |it, go_on| produce(it, go_on, "delayed", &["delayed"], 4, delayed),
     |it, go_on| produce(it, go_on, "expiring", &[EXPIRED], 4, small),
+    |it, go_on| produce(it, go_on, "short", &["dropped"], 6, small),
     |it, go_on| produce(it, go_on, "sessions", &["sessions"], 4, |id, random| keyed(id, id % 5, random)),
     |it, go_on| consume(it, go_on, "sessions"),
     |it, go_on| consume(it, go_on, "orders"),
@@ -88,6 +97,9 @@ const JOBS: [Job; 28] = [
     administration::change_settings,
     administration::publish,
     administration::rewind,
+    |it, go_on| topology::manage(it, go_on, &topology::TOPICS),
+    |it, go_on| topology::manage(it, go_on, &topology::STREAMS),
+    topology::bind,
 ];
 
 /// Runs until the node ends, and returns the error that stopped each client.
@@ -111,17 +123,17 @@ pub(super) fn run(node: &Node, ledger: &Mutex<Ledger>, random: &mut Rng) -> Vec<
 /// Empties every place. It may be repeated after an error.
 pub(super) fn empty_all(node: &Node, ledger: &Mutex<Ledger>) -> io::Result<()> {
     let mut worker = Worker::connect(node, ledger, Rng::with_seed(0))?;
-    for queue in ["inbox", "expiring"] {
-        wait_until("forwarding and expiry to end", || {
-            match worker.holds_any("queues", queue, &["/depth/ready", "/depth/locked"]) {
-                Ok(true) => None,
-                ended => Some(ended),
-            }
+    let (live, all) = (["/depth/ready", "/depth/locked"], ["/depth/ready", "/depth/locked", "/depth/dead"]);
+    for (queue, counts) in [("inbox", &live[..]), ("expiring", &live), ("short", &all)] {
+        wait_until("forwarding and expiry to end", || match worker.holds_any("queues", queue, counts) {
+            Ok(true) => None,
+            ended => Some(ended),
         })?;
     }
     assert!(worker.api("POST", "/queues/retried/redrive")?["resume"].is_null());
     service_bus::audit(&mut worker.another()?)?;
-    for queue in administration::audit(&mut worker)?.iter().filter(|name| *name != "inbox") {
+    topology::audit(&mut worker)?;
+    for queue in administration::audit(&mut worker)?.iter().filter(|it| !FORWARDING.contains(&it.as_str())) {
         worker.empty("queues", queue)?;
     }
     SUBSCRIPTIONS.iter().try_for_each(|name| worker.empty("subscriptions", name))?;
@@ -145,8 +157,9 @@ pub(super) fn audit(node: &Node, ledger: Mutex<Ledger>) -> Vec<Breach> {
 /// Each kind of work adds to one of these.
 pub(super) fn places() -> Vec<&'static str> {
     let queues = ["orders", "orders/$DeadLetterQueue", "large", "delayed", "unique", "forwarded", "posted"];
-    let others = ["sessions", "retried", "ranked", EXPIRED, COMPACTED];
-    [&queues[..], &others, &SUBSCRIPTIONS, &GROUPS, &service_bus::PLACES, &administration::PLACES].concat()
+    let others = ["sessions", "retried", "ranked", "dropped", EXPIRED, COMPACTED];
+    let traffic = [&queues[..], &others, &SUBSCRIPTIONS, &GROUPS].concat();
+    [&traffic[..], &service_bus::PLACES, &administration::PLACES, &topology::PLACES].concat()
 }
 
 /// The places to which no confirmed step has added yet. So a run cannot pass by doing nothing.

@@ -2,9 +2,11 @@
 
 mod image;
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::process::Command;
 
 use fastrand::Rng;
 use tempfile::TempDir;
@@ -12,7 +14,7 @@ use tempfile::TempDir;
 use self::image::Image;
 pub use self::image::Loss;
 use crate::binary::compile_library;
-use crate::{Finished, Node};
+use crate::{Finished, Node, run};
 
 /// What goes wrong. The numbers are those of `enum fault` in `preload.c`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -30,9 +32,9 @@ pub enum Fault {
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
     /// First this many files are created, renamed or removed.
-    pub names: i64,
+    pub names: u32,
     /// Then this many writes, syncs and other calls pass.
-    pub calls: i64,
+    pub calls: u32,
 }
 
 /// The fields of `struct controls`.
@@ -70,14 +72,22 @@ impl Disk {
 
     /// Starts a node on it. One that ends before it listens is an error, which holds its log.
     pub fn start(&self, config: &str) -> Result<Node, Finished> {
-        let environment = [
+        Node::try_on(&self.data_dir(), config, self.environment().into())
+    }
+
+    /// Runs a command on it, to its end.
+    pub fn run(&self, command: &mut Command) -> Finished {
+        run(command.envs(self.environment()), "")
+    }
+
+    fn environment(&self) -> [(&'static str, OsString); 4] {
+        let files = [
             ("LD_PRELOAD", "preload.so"),
             ("DISK_ROOT", "root"),
             ("DISK_TRACE", "trace"),
             ("DISK_CONTROLS", "controls"),
         ];
-        let environment = environment.map(|(variable, name)| (variable, self.path(name).into()));
-        Node::try_on(&self.data_dir(), config, environment.into())
+        files.map(|(variable, name)| (variable, self.path(name).into()))
     }
 
     /// The nodes' `--data-dir`.
@@ -87,8 +97,8 @@ impl Disk {
 
     /// Has a fault strike once, counting from now.
     pub fn plan(&self, fault: Fault, moment: Moment) {
-        self.set(Control::NamesLeft, moment.names);
-        self.set(Control::CallsLeft, moment.calls);
+        self.set(Control::NamesLeft, moment.names.into());
+        self.set(Control::CallsLeft, moment.calls.into());
         self.set(Control::Fault, fault as i64);
     }
 
