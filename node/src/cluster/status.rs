@@ -71,12 +71,15 @@ impl Cluster {
         let mut sightings = self.lookout.sightings();
         roster.keys().for_each(|name| _ = sightings.entry(name.clone()).or_default());
         sightings.entry(own_name.clone()).or_default().report = Some(self.report());
-        let membership = &metrics.membership_config;
+        // Until a change is committed and over, the old voters still need a majority of their own.
+        let membership = &metrics.committed_membership_config;
+        let configs = membership.membership().get_joint_config();
         let members = sightings.into_iter().map(|(name, sighting)| {
             let report = sighting.report.as_ref();
             let is_voter = membership.voter_ids().any(|id| {
                 membership.get_node(&id).is_some_and(|it| it.name == name)
                     && report.is_none_or(|it| it.id == id)
+                    && configs.iter().all(|voters| voters.contains(&id))
             });
             MemberStatus {
                 role: match () {
