@@ -23,6 +23,7 @@ pub(super) const CHECKPOINT_PREFIX: &str = "db.checkpoint-";
 #[derive(Debug)]
 pub(crate) struct Directory {
     pub(crate) path: PathBuf,
+    database: &'static str,
     _lock: Option<File>,
 }
 
@@ -61,7 +62,7 @@ impl Directory {
         let lock = fs::create_dir_all(path).and_then(|()| File::create(path.join(LOCK_FILE)));
         let lock = lock.map_err(|cause| unusable(path, cause))?;
         lock.try_lock().map_err(|error| not_locked(path, error))?;
-        Ok(Self { path: path.into(), _lock: Some(lock) })
+        Ok(Self { _lock: Some(lock), ..Self::unlocked(path) })
     }
 
     /// Keeps nodes out, and writes nothing.
@@ -73,7 +74,10 @@ impl Directory {
             lock => Some(lock.map_err(|cause| unusable(path, cause))?),
         };
         lock.iter().try_for_each(File::try_lock_shared).map_err(|error| not_locked(path, error))?;
-        let directory = Self { path: path.into(), _lock: lock };
+        // A start would bring the old one back.
+        let is_half_replaced = path.join(REPLACED).exists() && !path.join(DATABASE).exists();
+        let database = if is_half_replaced { REPLACED } else { DATABASE };
+        let directory = Self { path: path.into(), database, _lock: lock };
         directory.check_restored()?;
         directory.check_format_is_there()?;
         if directory.is_new() {
@@ -85,7 +89,7 @@ impl Directory {
 
     /// For use while another holds its lock, or that of a directory around it.
     pub(super) fn unlocked(path: &Path) -> Self {
-        Self { path: path.into(), _lock: None }
+        Self { path: path.into(), database: DATABASE, _lock: None }
     }
 
     fn check_restored(&self) -> Result<(), StoreError> {
@@ -151,7 +155,7 @@ impl Directory {
     }
 
     pub(super) fn database(&self) -> PathBuf {
-        self.path.join(DATABASE)
+        self.path.join(self.database)
     }
 
     /// Whether a database was never finished here. If one was, a missing database is damage.

@@ -204,6 +204,17 @@ fn promises_hold_through_power_cuts_while_members_change() {
     }
 }
 
+/// A snapshot takes the database's place by two renames.
+#[test]
+fn power_cut_between_the_old_database_and_the_new_is_no_damage() {
+    let disk = Disk::empty();
+    assert!(disk.start("").expect("start").command(&["send", "orders"], "kept").status.success());
+    std::fs::rename(disk.data_dir().join("db"), disk.data_dir().join("db.replaced")).expect("rename");
+    assert_eq!(assert_store_is_sound(&disk)["Chunk"], 1);
+    let orders = call_api(&disk.start("").expect("start").http_address(), "GET", "/queues/orders");
+    assert_eq!(orders.expect("ask")["depth"]["ready"], 1);
+}
+
 /// So the tests above can fail.
 #[test]
 fn audit_reports_loss_if_the_syncs_of_a_majority_lie() {

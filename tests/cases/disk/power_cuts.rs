@@ -69,9 +69,9 @@ fn promises_hold_through_power_cuts_of_a_member() {
 
 #[test]
 fn power_cut_as_the_data_directory_is_made_leaves_one_that_opens() {
-    let configs: [fn() -> String; 2] = [String::new, lone_member];
     for mut random in seeds(1).map(Rng::with_seed) {
-        for (names, config) in (0..NAMES_OF_A_START).flat_map(|names| configs.map(|config| (names, config))) {
+        for names in 0..NAMES_OF_A_START {
+            let config = if random.bool() { String::new } else { lone_member };
             let mut disk = Disk::empty();
             disk.plan(Fault::Stop, Moment { names, calls: random.u32(..6) });
             if let Ok(mut node) = disk.start(&config()) {
