@@ -2,12 +2,14 @@
 
 One small run is a poor measure of that. It ends before the node has written its tables, is served
 from memory, and reuses the pages that the run before it freed. Here the nodes stop cleanly after
-each phase, so both sides write everything and read it back. Start-up is left out, since ten nodes
-would pay its fixed cost ten times.
+each phase, so both sides write all that is left. Start-up is left out, since ten nodes would pay
+for it ten times. They still pay the job's other fixed costs ten times, so the middle column takes
+nine times the cost of its least size off theirs.
 """
 
 import contextlib
 import resource
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,11 +17,14 @@ from bench.gauges import cpu_seconds
 from bench.scale import connections, subscriptions
 from bench.scale.clients import Client, expect, load
 from bench.scale.queues import QUEUES
-from bench.scale.table import Column, Row, medians, report
+from bench.scale.table import Column, Row, report
 from bench.topics import MEMORY_LIMIT, fresh_node
 from harness import Node
 
 ROUNDS = 3
+PARTS = 10
+# A message needs two connections.
+LEAST_SIZE = 2
 # Two runs of the same job differ by about this much.
 MOST_RATIO = 1.1
 
@@ -90,25 +95,28 @@ def cpu_of_phase(nodes: list[Node], phase: Phase, size: int) -> float:
     return cpu_of_ended_children() - before
 
 
-def cpu_of_job(job: Job, scale: float, parts: int) -> float:
-    size = round(job.size * scale / parts)
+def cpu_of_job(job: Job, size: int, count: int) -> float:
+    """Each of `count` nodes does it at that size."""
     with contextlib.ExitStack() as stack:
         config = job.config(size)
-        nodes = [stack.enter_context(fresh_node(config)) for _ in range(parts)]
+        nodes = [stack.enter_context(fresh_node(config)) for _ in range(count)]
         return sum(cpu_of_phase(nodes, phase, size) for phase in job.phases)
+
+
+def one_round(job: Job, size: int) -> tuple[float, float, float]:
+    fixed = cpu_of_job(job, LEAST_SIZE, PARTS - 1)
+    divided = cpu_of_job(job, size // PARTS, PARTS)
+    return divided, divided - fixed, cpu_of_job(job, size, 1)
 
 
 def run(scale: float) -> list[str]:
     connections.allow_every_file()
-    columns: dict[str, Column] = {"ten nodes": {}, "one node": {}}
+    columns: dict[str, Column] = {"ten nodes": {}, "less fixed": {}, "one node": {}}
     for name, job in JOBS.items():
         row = Row(f"{name}, CPU s", growth=MOST_RATIO)
-        rounds = [
-            [{row: cpu_of_job(job, scale, parts)} for parts in (10, 1)]
-            for _ in range(ROUNDS)
-        ]
+        rounds = [one_round(job, round(job.size * scale)) for _ in range(ROUNDS)]
         for column, runs in zip(
             columns.values(), zip(*rounds, strict=True), strict=True
         ):
-            column |= medians(runs)
-    return report("The same work", columns)
+            column[row] = statistics.median(runs)
+    return report("The same job", columns)
