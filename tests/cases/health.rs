@@ -6,6 +6,10 @@ use std::time::Duration;
 
 use amqp10_tests::{Client, Node, SyncFaults, wait_until};
 
+pub(crate) fn await_readiness(node: &Node) {
+    wait_until("the node to serve", || (status_of(node, "/readyz") == "200").then_some(()));
+}
+
 pub(crate) fn status_of(node: &Node, path: &str) -> String {
     let address = node.http_address();
     let mut socket = TcpStream::connect(&address).expect("connect");

@@ -9,7 +9,6 @@ nine times the cost of its least size off theirs.
 
 import contextlib
 import resource
-import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ from bench.gauges import cpu_seconds
 from bench.scale import connections, subscriptions
 from bench.scale.clients import Client, expect, load
 from bench.scale.queues import QUEUES
-from bench.scale.table import Column, Row, report
+from bench.scale.table import Column, Row, medians, report
 from bench.topics import MEMORY_LIMIT, fresh_node
 from harness import Node
 
@@ -114,9 +113,10 @@ def run(scale: float) -> list[str]:
     columns: dict[str, Column] = {"ten nodes": {}, "less fixed": {}, "one node": {}}
     for name, job in JOBS.items():
         row = Row(f"{name}, CPU s", growth=MOST_RATIO)
-        rounds = [one_round(job, round(job.size * scale)) for _ in range(ROUNDS)]
+        size = round(job.size * scale)
+        rounds = [[{row: cpu} for cpu in one_round(job, size)] for _ in range(ROUNDS)]
         for column, runs in zip(
             columns.values(), zip(*rounds, strict=True), strict=True
         ):
-            column[row] = statistics.median(runs)
+            column |= medians(runs)
     return report("The same job", columns)

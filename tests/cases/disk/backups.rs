@@ -83,7 +83,7 @@ fn power_cut_during_a_restore_leaves_all_of_it_or_room_for_another() {
         let status = disk.run(&mut restore(&file, &disk.data_dir())).status;
         assert!(status.success() || status.signal() == Some(SIGKILL), "{status}");
         disk.mend();
-        disk.cut_power([Loss::Whole, Loss::Torn, Loss::Zeros][random.usize(..3)], &mut random);
+        disk.cut_power(Loss::ALL[random.usize(..3)], &mut random);
         let check = check_store(&disk.data_dir());
         if check.status.success() {
             assert_eq!(orders_in(&disk.start(CONFIG).expect("start")), ORDERS_AT_ONCE);

@@ -13,14 +13,13 @@ use super::ledger::{Breach, Ledger};
 use super::trial::{SIGKILL, moment_under_load};
 use super::workload::{self, CONFIG};
 use super::{assert_store_is_sound, seeds};
-use crate::health::status_of;
+use crate::health::await_readiness;
 
 const MEMBERS: usize = 3;
 /// The member that leaves and joins, and its route.
 const LAST: usize = 2;
 const LAST_ROUTE: &str = "/cluster/members/c";
 const ROUNDS: usize = 6;
-const AT_ONCE: Moment = Moment { names: 0, calls: 0 };
 
 struct Cluster {
     disks: [Disk; MEMBERS],
@@ -48,14 +47,8 @@ impl Running {
         members.len() == count && members.iter().all(|it| it["role"] == "leader" || it["role"] == "follower")
     }
 
-    fn await_voters(&self, count: usize) {
-        wait_until("the members to have their votes", || self.has_voters(count).then_some(()));
-    }
-
     fn await_service_of(&self, count: usize) {
-        for (_, node) in &self.nodes[..count] {
-            wait_until("the member to serve", || (status_of(node, "/readyz") == "200").then_some(()));
-        }
+        self.nodes[..count].iter().for_each(|(_, node)| await_readiness(node));
     }
 }
 
@@ -65,7 +58,7 @@ impl Cluster {
         let disks = std::array::from_fn(|_| Disk::empty());
         let mut cluster = Self { disks, ledger: Mutex::default(), random: Rng::with_seed(seed) };
         let running = cluster.start(None);
-        running.await_voters(MEMBERS);
+        wait_until("every member to vote", || running.has_voters(MEMBERS).then_some(()));
         cluster.cut_power(running, Loss::Whole);
         cluster
     }
@@ -105,7 +98,7 @@ impl Cluster {
 
     /// The disks of those that still run take no more.
     fn cut_power(&mut self, running: Running, loss: Loss) {
-        running.nodes.iter().for_each(|(index, _)| self.disks[*index].plan(Fault::Stop, AT_ONCE));
+        running.nodes.iter().for_each(|(index, _)| self.disks[*index].plan(Fault::Stop, Moment::AT_ONCE));
         running.nodes.iter().for_each(|(_, node)| node.terminate());
         for (index, mut node) in running.nodes {
             let status = node.exit_status();
@@ -141,7 +134,7 @@ fn promises_hold_through_power_cuts_of_every_member() {
                 true => cluster.work(&running, moment_under_load),
                 false => cluster.work(&running, |_| Moment { names: 8, calls: 100 }),
             }
-            cluster.cut_power(running, [Loss::Whole, Loss::Torn, Loss::Zeros][round % 3]);
+            cluster.cut_power(running, Loss::ALL[round % 3]);
         }
         let absent = cluster.random.usize(..MEMBERS);
         assert_eq!(cluster.audit(Some(absent)), []);
@@ -192,7 +185,7 @@ fn promises_hold_through_power_cuts_while_members_change() {
                     .then_some(true)
                     .or(running.nodes[LAST].1.has_ended().then_some(false))
             });
-            cluster.cut_power(running, [Loss::Whole, Loss::Torn, Loss::Zeros][cuts as usize % 3]);
+            cluster.cut_power(running, Loss::ALL[cuts as usize % 3]);
             if has_joined {
                 break;
             }

@@ -11,7 +11,7 @@ use super::trial::{NAMES_OF_A_START, SIGKILL, Trial, moment_under_load};
 use super::worker::Worker;
 use super::workload::{self, CONFIG};
 use super::{assert_store_is_sound, seeds};
-use crate::health::status_of;
+use crate::health::{await_readiness, status_of};
 
 const ROUNDS: usize = 6;
 
@@ -75,15 +75,15 @@ fn power_cut_as_the_data_directory_is_made_leaves_one_that_opens() {
             let mut disk = Disk::empty();
             disk.plan(Fault::Stop, Moment { names, calls: random.u32(..6) });
             if let Ok(mut node) = disk.start(&config()) {
-                disk.plan(Fault::Stop, Moment { names: 0, calls: 0 });
+                disk.plan(Fault::Stop, Moment::AT_ONCE);
                 node.terminate();
                 node.exit_status();
             }
             disk.mend();
-            disk.cut_power([Loss::Whole, Loss::Torn, Loss::Zeros][random.usize(..3)], &mut random);
+            disk.cut_power(Loss::ALL[random.usize(..3)], &mut random);
             let node =
                 disk.start(&config()).unwrap_or_else(|ended| panic!("after {names} names: {ended:#?}"));
-            wait_until("it to serve", || (status_of(&node, "/readyz") == "200").then_some(()));
+            await_readiness(&node);
         }
     }
 }

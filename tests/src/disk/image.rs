@@ -25,6 +25,11 @@ pub enum Loss {
     Zeros,
 }
 
+impl Loss {
+    /// Every kind.
+    pub const ALL: [Self; 3] = [Self::Whole, Self::Torn, Self::Zeros];
+}
+
 #[derive(Clone)]
 enum Change {
     Write(usize, Vec<u8>),

@@ -37,6 +37,11 @@ pub struct Moment {
     pub calls: u32,
 }
 
+impl Moment {
+    /// At the next call.
+    pub const AT_ONCE: Self = Self { names: 0, calls: 0 };
+}
+
 /// The fields of `struct controls`.
 #[derive(Clone, Copy)]
 enum Control {
